@@ -1,0 +1,3 @@
+//! Measures trimtab beside controller-runtime and kube-rs.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! The kube-rs contender.
+
+fn main() {}

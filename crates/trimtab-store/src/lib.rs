@@ -1,0 +1,1 @@
+//! A compact, indexed store of Kubernetes objects.
