@@ -1,0 +1,134 @@
+//! Reading objects from YAML and JSON as people save them.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// The objects of a file, or of a folder's manifests in the order of their names.
+pub(crate) fn read(path: &Path) -> Result<Vec<Value>> {
+    if !path.is_dir() {
+        return read_file(path);
+    }
+    let entries =
+        fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> = entries.map_err(Error::file("read", path))?;
+    files.retain(|file| is_manifest(file));
+    files.sort();
+    if files.is_empty() {
+        return Err(invalid(
+            path.display(),
+            "the folder has no .yaml, .yml or .json file",
+        ));
+    }
+    let mut objects = Vec::new();
+    for file in files {
+        objects.extend(read_file(&file)?);
+    }
+    Ok(objects)
+}
+
+fn is_manifest(file: &Path) -> bool {
+    let name = file
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let is_other_tools = name.starts_with('.') || name.starts_with("kustomization.");
+    !is_other_tools
+        && !file.is_dir()
+        && [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|end| name.ends_with(end))
+}
+
+fn read_file(path: &Path) -> Result<Vec<Value>> {
+    let origin = path.display().to_string();
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(Error::file("read", path))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(invalid(origin, "the file is larger than 64 MiB; split it"));
+    }
+    match String::from_utf8(bytes) {
+        Ok(text) if !text.contains('\0') => parse(&origin, &text),
+        _ => Err(invalid(
+            origin,
+            "the file is not UTF-8 text; save it as UTF-8",
+        )),
+    }
+}
+
+/// The objects of a stream of documents, with lists replaced by their items.
+pub(crate) fn parse(origin: &str, text: &str) -> Result<Vec<Value>> {
+    // Snippets would quote the lines around a fault, which may be a Secret's.
+    let options = serde_saphyr::options! { with_snippet: false };
+    let documents: Vec<Value> =
+        serde_saphyr::from_str_multiple_with_options(text.trim_start_matches('\u{feff}'), options)
+            .map_err(|cause| invalid(origin, cause))?;
+    let mut objects = Vec::new();
+    for document in documents {
+        flatten(origin, document, &mut objects)?;
+    }
+    Ok(objects)
+}
+
+fn flatten(origin: &str, mut document: Value, objects: &mut Vec<Value>) -> Result<()> {
+    if document.is_null() {
+        return Ok(());
+    }
+    let is_list = document["kind"]
+        .as_str()
+        .is_some_and(|kind| kind.ends_with("List"))
+        && document["metadata"]["name"].is_null();
+    if is_list && let Some(items) = document.get_mut("items").map(Value::take) {
+        let items: Option<Vec<Value>> = serde_json::from_value(items)
+            .map_err(|_| invalid(origin, "a List's items must be a sequence"))?;
+        return items
+            .into_iter()
+            .flatten()
+            .try_for_each(|item| flatten(origin, item, objects));
+    }
+    Header::of(&document)
+        .map_err(|reason| invalid(format!("{origin}, object {}", objects.len() + 1), reason))?;
+    objects.push(document);
+    Ok(())
+}
+
+/// What identifies an object.
+pub(crate) struct Header<'a> {
+    pub(crate) api_version: &'a str,
+    pub(crate) kind: &'a str,
+    pub(crate) name: &'a str,
+    pub(crate) namespace: Option<&'a str>,
+}
+
+impl<'a> Header<'a> {
+    pub(crate) fn of(object: &'a Value) -> Result<Self, String> {
+        let text = |value: &'a Value| value.as_str().filter(|text| !text.is_empty());
+        let required = |value, field| {
+            text(value).ok_or_else(|| format!("{field} is missing or is not a string"))
+        };
+        Ok(Self {
+            api_version: required(&object["apiVersion"], "apiVersion")?,
+            kind: required(&object["kind"], "kind")?,
+            name: required(&object["metadata"]["name"], "metadata.name")?,
+            namespace: text(&object["metadata"]["namespace"]),
+        })
+    }
+}
+
+pub(crate) fn invalid(origin: impl ToString, reason: impl ToString) -> Error {
+    Error::Manifest {
+        origin: origin.to_string(),
+        reason: reason.to_string(),
+    }
+}

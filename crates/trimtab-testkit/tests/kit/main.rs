@@ -1,0 +1,4 @@
+//! The kit, used as its users do.
+#![allow(clippy::unwrap_used, reason = "helpers of tests may fail them")]
+
+mod plane;
