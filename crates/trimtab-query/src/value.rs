@@ -26,6 +26,15 @@ pub enum Zero {
     Boolean,
 }
 
+impl Zero {
+    pub(crate) fn text(self) -> &'static str {
+        match self {
+            Self::Number => "0",
+            Self::Boolean => "false",
+        }
+    }
+}
+
 /// An object in any form that serde can walk.
 pub trait Document {
     /// Runs `seed` over the whole object.

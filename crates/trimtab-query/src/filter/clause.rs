@@ -1,0 +1,144 @@
+//! Terms that must all hold, and their split between the server and the client.
+
+use std::fmt;
+
+use super::{EVERYTHING, Term, read_key};
+use crate::{Document, Key, ReadError, Values, limits};
+
+/// One alternative of a [`Filter`](crate::Filter): an object matches if every term holds.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Clause {
+    terms: Vec<Term>,
+}
+
+/// A [`Clause`] in three parts that together mean the same. The strings are not URL-encoded.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ServerSelectors {
+    /// The `labelSelector` parameter.
+    pub labels: String,
+    /// The `fieldSelector` parameter.
+    pub fields: String,
+    /// What the server cannot do. The caller must apply it to every object that arrives.
+    pub rest: Clause,
+}
+
+impl Clause {
+    /// Matches every object.
+    pub fn everything() -> Self {
+        Self::new(Vec::new())
+    }
+
+    pub(crate) fn new(terms: Vec<Term>) -> Self {
+        Self { terms }
+    }
+
+    /// Whether this has no terms.
+    pub fn is_everything(&self) -> bool {
+        self.terms.is_empty()
+    }
+
+    /// The terms, in the order in which they were written.
+    pub fn terms(&self) -> &[Term] {
+        &self.terms
+    }
+
+    /// The only namespaces in which objects can match, sorted, if the clause names them. An empty
+    /// list means that none can. They are users' text, and need not be valid names.
+    pub fn namespaces(&self) -> Option<Vec<&str>> {
+        self.pinned(&Key::Namespace)
+    }
+
+    /// The only names that can match, as for [`namespaces`](Self::namespaces).
+    pub fn names(&self) -> Option<Vec<&str>> {
+        self.pinned(&Key::Name)
+    }
+
+    fn pinned(&self, key: &Key) -> Option<Vec<&str>> {
+        let terms = || self.terms.iter().filter(|term| term.key == *key);
+        let smallest = terms().filter_map(Term::allowed).min_by_key(|s| s.len())?;
+        // No object has an empty one, and in a URL it would mean all of them.
+        let is_possible = |text: &&str| {
+            !text.is_empty() && terms().all(|term| term.predicate.accepts(text) != term.negated)
+        };
+        let members = smallest.iter().map(|text| &**text);
+        Some(members.filter(is_possible).collect())
+    }
+
+    /// Whether `other` matches every object that this does. A `false` may be wrong; a `true` never.
+    pub fn implies(&self, other: &Self) -> bool {
+        let is_implied = |theirs| self.terms.iter().any(|ours| ours.implies(theirs));
+        self == other || other.terms.iter().all(is_implied)
+    }
+
+    /// Matches the object whose values `read` supplies, asking for no more than it needs.
+    pub fn matches_with<E>(
+        &self,
+        mut read: impl FnMut(&Key) -> Result<Values, E>,
+    ) -> Result<bool, E> {
+        for term in &self.terms {
+            if !term.holds(&read(&term.key)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Matches one object, as [`Filter::matches`](crate::Filter::matches) does.
+    pub fn matches(&self, document: &impl Document) -> Result<bool, ReadError> {
+        self.matches_with(|key| read_key(key, document))
+    }
+
+    /// Splits the clause into the terms that this kind's server can test and the rest.
+    ///
+    /// A namespace term is kept like any other, so the result is right whether or not the caller
+    /// also puts the namespace in the URL.
+    pub fn for_server(&self) -> ServerSelectors {
+        let print = |term: &Term| term.as_server_label().or_else(|| term.as_server_field());
+        let mut printed: Vec<_> = self.terms.iter().map(print).collect();
+        fit_in_url(&mut printed);
+        let (mut labels, mut fields, mut rest) = (Vec::new(), Vec::new(), Vec::new());
+        for (term, printed) in self.terms.iter().zip(printed) {
+            match (printed, &term.key) {
+                (Some(text), Key::Label(_)) => labels.push(text),
+                (Some(text), _) => fields.push(text),
+                (None, _) => rest.push(term.clone()),
+            }
+        }
+        ServerSelectors {
+            labels: labels.join(","),
+            fields: fields.join(","),
+            rest: Self::new(rest),
+        }
+    }
+}
+
+/// Takes out the longest terms until the others fit. Access rules can depend on a short one.
+fn fit_in_url(terms: &mut [Option<String>]) {
+    let encoded = |b: u8| match b.is_ascii_alphanumeric() || b"-._".contains(&b) {
+        true => 1,
+        false => "%00".len(),
+    };
+    let size = |term: &Option<String>| -> usize {
+        let bytes = term.iter().flat_map(|text| text.bytes().chain([b',']));
+        bytes.map(encoded).sum()
+    };
+    let mut by_size: Vec<_> = terms.iter_mut().map(|term| (size(term), term)).collect();
+    by_size.sort_by_key(|(size, _)| *size);
+    let mut total = 0;
+    for (size, term) in by_size {
+        total += size;
+        if total > limits::URL_BYTES {
+            *term = None;
+        }
+    }
+}
+
+impl fmt::Display for Clause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_everything() {
+            return f.write_str(EVERYTHING);
+        }
+        let terms: Vec<_> = self.terms.iter().map(Term::to_string).collect();
+        f.write_str(&terms.join(","))
+    }
+}
