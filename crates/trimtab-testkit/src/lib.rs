@@ -24,8 +24,10 @@ mod pki;
 mod plane;
 mod process;
 mod provision;
+pub mod proxy;
 mod wait;
 
 pub use error::{Error, Result};
 pub use plane::{Builder, ControlPlane, Permission, Snapshot, User};
+pub use proxy::{Fault, Proxy, Reply};
 pub use wait::{consistently, eventually, eventually_within};

@@ -1,11 +1,12 @@
 //! Keys, certificates and tokens.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::Arc};
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
     KeyPair, KeyUsagePurpose,
 };
+use rustls::crypto::CryptoProvider;
 
 use crate::{Error, Result};
 
@@ -68,13 +69,22 @@ fn named(name: &str, hosts: &[&str]) -> Result<CertificateParams> {
     Ok(params)
 }
 
+/// Named outright, because rustls has no default in a build that enables two providers.
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is what kube uses here"
+)]
+pub(crate) fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 pub(crate) fn new_key() -> Result<KeyPair> {
     KeyPair::generate().map_err(Error::credentials)
 }
 
 pub(crate) fn new_token() -> Result<String> {
     let mut bytes = [0; 24];
-    let random = rustls::crypto::ring::default_provider().secure_random;
+    let random = crypto().secure_random;
     random
         .fill(&mut bytes)
         .map_err(|_| Error::credentials("the system gave no random bytes"))?;

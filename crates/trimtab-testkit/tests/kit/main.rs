@@ -2,3 +2,4 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests may fail them")]
 
 mod plane;
+mod proxy;
