@@ -1,1 +1,3 @@
 //! A compact, indexed store of Kubernetes objects.
+
+pub mod wire;

@@ -1,0 +1,162 @@
+//! Loads messages from the generated text, each when it is first needed.
+
+use std::{cmp::Ordering, collections::BTreeMap};
+
+use parking_lot::Mutex;
+use trimtab_query::Kind;
+
+use super::{
+    message::{Empty, Field, Layout, Message, Shape, Type},
+    scalars::Precision,
+};
+
+static KINDS: &str = include_str!("kinds.txt");
+static MESSAGES: &str = include_str!("messages.txt");
+
+/// The protobuf schemas of Kubernetes' built-in kinds, from 1.30 on.
+///
+/// `tools/protobuf-table` generates it. Custom resources have no protobuf, and
+/// `CustomResourceDefinition` and `APIService` are not in it: those are read as JSON.
+#[derive(Debug)]
+pub struct Table {
+    loaded: Mutex<BTreeMap<&'static str, Message>>,
+    /// Pairs of a message and a field to leave out.
+    hidden: Vec<(String, String)>,
+}
+
+impl Table {
+    /// The table that this build carries.
+    pub fn builtin() -> &'static Self {
+        static BUILTIN: Table = Table::hiding(Vec::new());
+        &BUILTIN
+    }
+
+    /// The schema of a kind, or `None` if the kind must be fetched as JSON.
+    pub fn message(&'static self, kind: &Kind) -> Option<Message> {
+        let key = format!("\n{}/{} ", kind.api_version(), kind.kind);
+        let (_, rest) = KINDS.split_once(&key)?;
+        self.load(rest.lines().next()?)
+    }
+
+    /// The schema of `PartialObjectMetadata`, which the server offers for every kind.
+    pub fn metadata_only(&'static self) -> Message {
+        self.load("meta.v1.PartialObjectMetadata")
+            .unwrap_or_else(|| unreachable!("the generator always writes PartialObjectMetadata"))
+    }
+
+    /// A table that lacks one field, as if it were older than the server. It is never freed.
+    ///
+    /// The message is named in full (`core.v1.PodSpec`) or by its end (`PodSpec`), the field as in
+    /// JSON.
+    #[doc(hidden)]
+    pub fn without_field(&self, message: &str, field: &str) -> &'static Self {
+        let mut hidden = self.hidden.clone();
+        hidden.push((format!(".{message}"), field.to_owned()));
+        Box::leak(Box::new(Self::hiding(hidden)))
+    }
+
+    const fn hiding(hidden: Vec<(String, String)>) -> Self {
+        Self {
+            loaded: Mutex::new(BTreeMap::new()),
+            hidden,
+        }
+    }
+
+    /// Loads a message and all that it reaches. The generator refuses cycles, which bounds the
+    /// recursion here and in every reader.
+    fn load(&self, name: &'static str) -> Option<Message> {
+        if let Some(&message) = self.loaded.lock().get(name) {
+            return Some(message);
+        }
+        let mut fields = Vec::new();
+        let mut nullable = Vec::new();
+        for line in paragraph(name)?.lines() {
+            let (number, field) = self.parse_field(line)?;
+            if self.hides(name, field.name) {
+                continue;
+            }
+            fields.resize(usize::from(number), None);
+            fields.push(Some(field));
+            if field.empty == Empty::Null {
+                nullable.push(u64::from(number));
+            }
+        }
+        let layout = Layout {
+            name,
+            fields: fields.into(),
+            nullable: nullable.into(),
+        };
+        let mut loaded = self.loaded.lock();
+        let entry = loaded.entry(name);
+        Some(*entry.or_insert_with(|| Message(Box::leak(Box::new(layout)))))
+    }
+
+    fn hides(&self, message: &str, field: &str) -> bool {
+        let mut hidden = self.hidden.iter();
+        hidden.any(|(end, name)| name == field && format!(".{message}").ends_with(end))
+    }
+
+    fn parse_field(&self, line: &'static str) -> Option<(u16, Field)> {
+        let mut words = line.split_ascii_whitespace();
+        let number = words.next()?.parse().ok()?;
+        let name = words.next()?;
+        let written = words.next()?;
+        let (shape, element) = match written.split_at_checked(2)? {
+            ("[]", element) => (Shape::List, element),
+            ("{}", element) => (Shape::Map, element),
+            _ if name == "." => (Shape::Inline, written),
+            _ => (Shape::Single, written),
+        };
+        let empty = match words.next()? {
+            "keep" => Empty::Keep,
+            "omit" => Empty::Omit,
+            "optional" => Empty::Optional,
+            "null" => Empty::Null,
+            _ => return None,
+        };
+        let field = Field {
+            name,
+            shape,
+            element: self.parse_type(element)?,
+            empty,
+        };
+        Some((number, field))
+    }
+
+    fn parse_type(&self, name: &'static str) -> Option<Type> {
+        Some(match name {
+            "bool" => Type::Bool,
+            "int" => Type::Int,
+            "string" => Type::String,
+            "bytes" => Type::Bytes,
+            "time" => Type::Time(Precision::Seconds),
+            "microtime" => Type::Time(Precision::Microseconds),
+            "quantity" => Type::Quantity,
+            "intorstring" => Type::IntOrString,
+            "json" => Type::Json,
+            "strings" => Type::Strings,
+            message => Type::Message(self.load(message)?),
+        })
+    }
+}
+
+/// The lines under a message's name. Paragraphs are sorted, so a binary search finds them with no
+/// index to build.
+fn paragraph(name: &str) -> Option<&'static str> {
+    let mut range = MESSAGES;
+    while !range.is_empty() {
+        let before = range.as_bytes().get(..range.len() / 2)?;
+        let is_break = |pair: &[u8]| pair == b"\n\n";
+        let start = before.windows(2).rposition(is_break).map_or(0, |at| at + 2);
+        let tail = range.get(start..)?;
+        let end = tail.as_bytes().windows(2).position(is_break);
+        let (found, later) = end.map_or((tail, ""), |end| tail.split_at(end + 2));
+        let (title, lines) = found.split_once('\n')?;
+        range = match name.cmp(title) {
+            Ordering::Equal => return Some(lines.trim_end()),
+            Ordering::Less => range.get(..start)?,
+            Ordering::Greater => later,
+        };
+    }
+    None
+}
