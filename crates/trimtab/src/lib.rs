@@ -1,1 +1,3 @@
 //! A runtime for Kubernetes controllers whose cache answers any query.
+
+pub mod api;

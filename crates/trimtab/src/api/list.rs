@@ -1,0 +1,195 @@
+//! Lists, parsed as their bytes arrive.
+
+use std::fmt;
+
+use trimtab_store::wire::{Encoded, Format, Message};
+
+use super::{
+    Api, Call, Error, Request, Result, Selection, formats,
+    framing::{ListFramer, PageEnd},
+    stream::Stream,
+};
+
+/// How fresh a list must be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ListFrom {
+    /// Holds every write that finished before the list began.
+    Now,
+    /// At least as new as this resourceVersion, so the server may answer from its cache.
+    AtLeast(String),
+}
+
+/// One snapshot of a [`Selection`], read object by object across its pages.
+pub struct Listing {
+    api: Api,
+    selection: Selection,
+    /// Chosen once, so that all pages are asked for alike.
+    offered: Option<Message>,
+    page: Page,
+    state: State,
+    last: PageEnd,
+}
+
+enum State {
+    Reading,
+    BetweenPages,
+    Complete,
+    Failed(Error),
+}
+
+struct Page {
+    stream: Stream,
+    format: Format,
+    framer: ListFramer,
+}
+
+impl Api {
+    /// Starts a list. Nothing is buffered but the object being read.
+    pub async fn list(&self, selection: &Selection, from: ListFrom) -> Result<Listing> {
+        let mut request = selection.page(self.options().page_size, "");
+        if let ListFrom::AtLeast(version) = from {
+            // Without the match, a limit would ask for the snapshot exactly at that version.
+            request = request
+                .param("resourceVersion", version)
+                .param("resourceVersionMatch", "NotOlderThan");
+        }
+        let offered = self.message(selection);
+        Ok(Listing {
+            page: Page::open(self, request, selection.metadata_only, offered).await?,
+            api: self.clone(),
+            selection: selection.clone(),
+            offered,
+            state: State::Reading,
+            last: PageEnd::default(),
+        })
+    }
+
+    /// The resourceVersion that a list of the selection would have now. Empty if the kind has none.
+    pub async fn current_version(&self, selection: &Selection) -> Result<String> {
+        #[derive(serde::Deserialize)]
+        struct List {
+            metadata: PageEnd,
+        }
+        // Labels do not bear on rights or on the version, and would make the server search for a match.
+        let mut selection = selection.clone();
+        selection.selectors.labels.clear();
+        let exchange = selection
+            .page(1, "")
+            .into_exchange(formats::accept(false, true, true))?;
+        Ok(exchange
+            .decoded::<List>(self)
+            .await?
+            .metadata
+            .resource_version)
+    }
+}
+
+impl Page {
+    async fn open(
+        api: &Api,
+        request: Request,
+        metadata_only: bool,
+        offered: Option<Message>,
+    ) -> Result<Self> {
+        let mut exchange =
+            request.into_exchange(formats::accept(offered.is_some(), metadata_only, true))?;
+        let (head, body) = exchange.streamed(api).await?.into_parts();
+        let format = formats::of_reply(&head.headers, offered, &exchange.call)?;
+        Ok(Self {
+            stream: Stream::new(exchange.call, body, api.options().silence),
+            format,
+            framer: ListFramer::new(format != Format::Json),
+        })
+    }
+}
+
+impl Listing {
+    /// The next object, or `None` once the whole list has arrived. Cancel-safe.
+    ///
+    /// After an error the list is incomplete for good, and every call gives that error. If it
+    /// [is expired](Error::is_expired) or the [format changed](Error::is_format_changed), list again.
+    pub async fn next(&mut self) -> Result<Option<Encoded<'_>>> {
+        match self.advance().await {
+            Ok(found) => Ok(found.then(|| Encoded {
+                format: self.page.format,
+                bytes: self.page.stream.window.piece(),
+            })),
+            Err(error) => {
+                self.state = State::Failed(error.clone());
+                Err(error)
+            }
+        }
+    }
+
+    /// The version of the snapshot, once [`next`](Self::next) has given `None`. Empty if the kind has none.
+    pub fn resource_version(&self) -> &str {
+        &self.last.resource_version
+    }
+
+    async fn advance(&mut self) -> Result<bool> {
+        loop {
+            match &self.state {
+                State::Reading => {
+                    let Page {
+                        stream,
+                        format,
+                        framer,
+                    } = &mut self.page;
+                    if framer
+                        .advance(&mut stream.window)
+                        .map_err(|fault| stream.call.bad_reply(fault))?
+                    {
+                        self.api.check(
+                            &self.selection.resource.kind,
+                            *format,
+                            stream.window.piece(),
+                        )?;
+                        return Ok(true);
+                    }
+                    if !stream.fill(None).await? {
+                        let end = framer
+                            .finish()
+                            .map_err(|fault| stream.call.bad_reply(fault))?;
+                        let more = has_next_page(&self.last.token, &end.token, &stream.call)?;
+                        self.state = if more {
+                            State::BetweenPages
+                        } else {
+                            State::Complete
+                        };
+                        self.last = end;
+                    }
+                }
+                State::BetweenPages => {
+                    let request = self
+                        .selection
+                        .page(self.api.options().page_size, &self.last.token);
+                    let open = Page::open(
+                        &self.api,
+                        request,
+                        self.selection.metadata_only,
+                        self.offered,
+                    );
+                    // Boxed, or this rare step would set the size of the future made for every object.
+                    self.page = Box::pin(open).await?;
+                    self.state = State::Reading;
+                }
+                State::Complete => return Ok(false),
+                State::Failed(error) => return Err(error.clone()),
+            }
+        }
+    }
+}
+
+/// Only an empty token ends a list: with a selector, any page can be empty.
+pub(super) fn has_next_page(sent: &str, received: &str, call: &Call) -> Result<bool> {
+    if !received.is_empty() && received == sent {
+        return Err(call.bad_reply("repeats its page token, so the list would never end"));
+    }
+    Ok(!received.is_empty())
+}
+
+impl fmt::Debug for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Listing({})", self.page.stream.call)
+    }
+}

@@ -1,0 +1,99 @@
+//! One cluster's API server: discovery, requests with retries, and streamed lists and watches.
+//!
+//! This layer knows nothing of the cache. Start with [`load_config`] and [`Api::new`].
+
+mod backoff;
+mod config;
+mod connect;
+mod discovery;
+mod error;
+mod exchange;
+mod formats;
+mod framing;
+mod list;
+mod observe;
+mod options;
+mod protobuf;
+mod request;
+mod rows;
+mod selection;
+mod status;
+mod stream;
+mod watch;
+
+use std::{fmt, sync::Arc};
+
+use tokio::sync::Semaphore;
+
+pub use self::{
+    backoff::Backoff,
+    config::load_config,
+    discovery::Resource,
+    error::{Call, Error, Result},
+    list::{ListFrom, Listing},
+    observe::RequestCount,
+    options::Options,
+    request::{Reply, Request, Verb},
+    rows::{Column, Row, RowObject, RowPages, Rows},
+    selection::{Selection, Selectors},
+    watch::{Watch, WatchEvent, WatchFrom},
+};
+
+/// A connection to one cluster. Clones share connections, discovery and the bound on requests.
+#[derive(Clone)]
+pub struct Api {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    client: kube::Client,
+    options: Options,
+    permits: Semaphore,
+    discovery: discovery::Discovery,
+    formats: formats::Formats,
+    observer: observe::Observer,
+}
+
+impl Api {
+    /// Prepares a connection with the default [`Options`]. Sends nothing; needs a Tokio runtime.
+    pub fn new(config: kube::Config) -> Result<Self> {
+        Self::with_options(config, Options::default())
+    }
+
+    /// Like [`Api::new`], with chosen options.
+    pub fn with_options(config: kube::Config, options: Options) -> Result<Self> {
+        let permits = options.concurrency.clamp(1, Semaphore::MAX_PERMITS);
+        let shared = Shared {
+            client: connect::client(config, &options.user_agent)?,
+            permits: Semaphore::new(permits),
+            options,
+            discovery: Default::default(),
+            formats: Default::default(),
+            observer: Default::default(),
+        };
+        Ok(Self {
+            shared: Arc::new(shared),
+        })
+    }
+
+    /// The plain client, for logs and exec. Its requests are not retried, bounded or counted.
+    pub fn kube(&self) -> &kube::Client {
+        &self.shared.client
+    }
+
+    /// The namespace of the kubeconfig's context, or the Pod's own.
+    pub fn default_namespace(&self) -> &str {
+        self.shared.client.default_namespace()
+    }
+
+    /// The options in force.
+    pub fn options(&self) -> &Options {
+        &self.shared.options
+    }
+}
+
+impl fmt::Debug for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Api").finish_non_exhaustive()
+    }
+}

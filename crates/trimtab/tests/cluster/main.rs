@@ -1,0 +1,8 @@
+//! Tests against a real etcd and kube-apiserver.
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "helpers of tests may fail them"
+)]
+
+mod api;
