@@ -29,5 +29,6 @@ mod wait;
 
 pub use error::{Error, Result};
 pub use plane::{Builder, ControlPlane, Permission, Snapshot, User};
+pub use provision::{Installer, Program};
 pub use proxy::{Fault, Proxy, Reply};
 pub use wait::{consistently, eventually, eventually_within};

@@ -69,8 +69,19 @@ fn read_file(path: &Path) -> Result<Vec<Value>> {
 
 /// The objects of a stream of documents, with lists replaced by their items.
 pub(crate) fn parse(origin: &str, text: &str) -> Result<Vec<Value>> {
-    // Snippets would quote the lines around a fault, which may be a Secret's.
-    let options = serde_saphyr::options! { with_snippet: false };
+    let options = serde_saphyr::options! {
+        // Snippets would quote the lines around a fault, which may be a Secret's.
+        with_snippet: false,
+        // As kubectl reads `defaultMode: 0644`.
+        legacy_octal_numbers: true,
+        // The defaults suit configuration files, not bundles of large definitions.
+        budget: serde_saphyr::budget! {
+            max_depth: 100,
+            max_documents: 100_000,
+            max_nodes: 5_000_000,
+            max_events: 10_000_000,
+        },
+    };
     let documents: Vec<Value> =
         serde_saphyr::from_str_multiple_with_options(text.trim_start_matches('\u{feff}'), options)
             .map_err(|cause| invalid(origin, cause))?;

@@ -119,7 +119,7 @@ async fn patch(
     let params = PatchParams::apply("trimtab-testkit")
         .force()
         .validation_strict();
-    let request = Request::new(path).patch(&escape(name), &params, &Patch::Apply(object));
+    let request = Request::new(path).patch(name, &params, &Patch::Apply(object));
     client
         .request(request.map_err(|cause| cause.to_string())?)
         .await

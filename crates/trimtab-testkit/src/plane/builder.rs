@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::ControlPlane;
-use crate::{Result, provision};
+use crate::{Installer, Result};
 
 /// Options for a [`ControlPlane`].
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub struct Builder {
 impl Builder {
     pub(super) fn new() -> Self {
         Self {
-            version: provision::DEFAULT_VERSION.to_owned(),
+            version: Installer::DEFAULT_VERSION.to_owned(),
             dir: None,
             garbage_collector: false,
             api_server_flags: Vec::new(),
@@ -27,7 +27,7 @@ impl Builder {
         }
     }
 
-    /// The Kubernetes release to install, such as `1.34.3`. Binaries named by `TEST_ASSET_*` or
+    /// The Kubernetes release to install, such as `1.33` or `1.33.0`. Binaries named by `TEST_ASSET_*` or
     /// `KUBEBUILDER_ASSETS` are used whatever their version.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.version = version.into();

@@ -19,7 +19,7 @@ use crate::{
     Result,
     access::client_without_retries,
     process::{Folder, Server},
-    provision::{self, Program},
+    provision::{Installer, Program},
     wait,
 };
 
@@ -37,7 +37,8 @@ pub(super) struct Programs {
 impl Programs {
     /// Blocks while it installs.
     pub(super) fn find(options: &Builder) -> Result<Self> {
-        let find = |program| provision::find(program, &options.version);
+        let installer = Installer::new(&options.version);
+        let find = |program| installer.find(program);
         Ok(Self {
             api_server: find(Program::ApiServer)?,
             etcd: find(Program::Etcd)?,

@@ -5,7 +5,7 @@ use http_body_util::BodyExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ListParams, WatchEvent},
+    api::{ListParams, WatchEvent, WatchParams},
 };
 use tokio::time::timeout;
 use trimtab_testkit::{ControlPlane, Fault, Proxy, Reply, eventually, proxy::Request};
@@ -50,11 +50,9 @@ impl Rig {
     }
 
     async fn watch(&self) -> Watch {
-        self.maps
-            .watch(&Default::default(), "0")
-            .await
-            .unwrap()
-            .boxed()
+        // With bookmarks this would be a streaming list, which an old etcd cannot serve.
+        let params = WatchParams::default().disable_bookmarks();
+        self.maps.watch(&params, "0").await.unwrap().boxed()
     }
 
     async fn create(&self, name: &str) -> u16 {
