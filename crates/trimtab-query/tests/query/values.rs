@@ -1,0 +1,115 @@
+use serde_json::json;
+use trimtab_query::{Key, Query, Value, sort_key};
+
+use crate::support::{fields, kind, pod, widget};
+
+fn text(text: &str) -> Value {
+    Value::Text(text.into())
+}
+
+#[test]
+fn scalars_are_extracted_as_the_server_prints_them() {
+    let object = json!({"a": [true, -1, 2.0, 0.5, 1e21, 1e-7, null, {}, []]});
+    let values = Key::Path("a[]".parse().unwrap()).extract(&object).unwrap();
+    assert_eq!(
+        values[..6],
+        ["true", "-1", "2", "0.5", "1e+21", "1e-7"].map(text)
+    );
+    assert_eq!(
+        values[6..],
+        [Value::Absent, Value::Composite, Value::Composite]
+    );
+}
+
+#[test]
+fn sorting_puts_absent_first_then_sizes_then_times_then_text() {
+    let sorted = [
+        "-10",
+        "-9",
+        "0",
+        "100m",
+        "9",
+        "10",
+        "1k",
+        "1Ki",
+        "2030-01-01T01:00:00+02:00",
+        "2030-01-01T00:00:00Z",
+        "",
+        "10a",
+        "9a",
+        "a",
+    ];
+    let values = [Value::Absent].into_iter().chain(sorted.map(text));
+    let keys: Vec<_> = values.map(|value| sort_key(&[value])).collect();
+    assert!(keys.is_sorted_by(|a, b| a < b), "{keys:?}");
+    assert_eq!(sort_key(&[]), sort_key(&[Value::Absent]));
+}
+
+#[test]
+fn a_sort_key_resolves_aliases_and_says_what_it_reads() {
+    let job = Query::resolve_key("status.successful", &kind("batch/v1", "Job")).unwrap();
+    assert_eq!(job.to_string(), "status.succeeded");
+    assert!(!job.is_metadata());
+    let source = Query::resolve_key("source", &kind("v1", "Event")).unwrap();
+    assert_eq!(source.paths().len(), 2);
+    assert!(
+        Query::resolve_key("metadata.uid", &pod())
+            .unwrap()
+            .is_metadata()
+    );
+    assert!(Query::resolve_key("metadata.labels", &pod()).is_err());
+}
+
+#[test]
+fn postings_answer_only_terms_that_no_missing_value_satisfies() {
+    let wanted = |selector| {
+        let clause = pod().clause(&fields(selector));
+        clause.terms()[0].wanted().map(|values| values.join("|"))
+    };
+    assert_eq!(wanted("a in (c,b,c)").as_deref(), Some("b|c"));
+    for selector in ["a=", "a!=b", "a", "a>1", "spec.hostNetwork=false"] {
+        assert_eq!(wanted(selector), None, "{selector}");
+    }
+}
+
+#[test]
+fn a_clause_pins_only_namespaces_and_names_that_can_match() {
+    let query = fields("metadata.namespace in (a,b,c,),metadata.namespace!=b,metadata.name!=x");
+    let clause = widget().clause(&query);
+    assert_eq!(
+        (clause.namespaces(), clause.names()),
+        (Some(vec!["a", "c"]), None)
+    );
+    let clause = widget().clause(&Query::new().namespace("").named("x"));
+    assert_eq!(
+        (clause.namespaces(), clause.names()),
+        (Some(vec![]), Some(vec!["x"]))
+    );
+}
+
+#[test]
+fn a_narrower_filter_implies_a_wider_one_and_not_the_reverse() {
+    let filter = |selector| fields(selector).resolve(&widget()).unwrap();
+    for (narrow, wide) in [
+        ("a=1,b=2", "b=2"),
+        ("a=1", "a in (1,2)"),
+        ("a notin (1,2)", "a!=1"),
+        ("a=1", "a!=2"),
+        ("a=1", "a"),
+        ("a>2", "a>=2"),
+        ("a<1Gi", "a<2Gi"),
+        ("!a", "a!=1"),
+        ("a[]=1", "a[]>0"),
+        ("a", ""),
+    ] {
+        assert!(
+            filter(narrow).implies(&filter(wide)),
+            "{narrow} implies {wide}"
+        );
+        assert!(
+            !filter(wide).implies(&filter(narrow)),
+            "{wide} implies {narrow}"
+        );
+    }
+    assert!(!filter("a[]=1").implies(&filter("a[]!=2")));
+}
