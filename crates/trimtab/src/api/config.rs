@@ -3,6 +3,7 @@
 use std::{
     env,
     ffi::OsString,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -79,10 +80,23 @@ fn is_missing(file: &Path) -> bool {
     matches!(file.try_exists(), Ok(false))
 }
 
+/// kube panics on such a file. A pipe is left alone, since it can be read only once.
+fn is_cut_utf16(file: &Path) -> bool {
+    fs::metadata(file).is_ok_and(|found| found.is_file() && found.len() % 2 == 1)
+        && matches!(
+            fs::read(file).as_deref(),
+            Ok([0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+        )
+}
+
 async fn from_files(files: &[PathBuf], context: Option<&str>) -> Result<kube::Config> {
     let mut merged = Kubeconfig::default();
     for file in files {
         let failed = |error| explain(std::slice::from_ref(file), &error);
+        if is_cut_utf16(file) {
+            let cause = io::Error::other("it begins as UTF-16 but has an odd number of bytes");
+            return Err(failed(KubeconfigError::ReadConfig(cause, file.clone())));
+        }
         let mut next = Kubeconfig::read_from(file).map_err(failed)?;
         // kubectl writes an unset context as "", which must not hide the next file's.
         next.current_context.take_if(|name| name.is_empty());
@@ -192,6 +206,14 @@ mod tests {
             error.to_string().contains(r#"no context is named "c""#),
             "{error}"
         );
+    }
+
+    #[tokio::test]
+    async fn a_cut_utf16_file_is_an_error() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, b"\xff\xfea\0\n").unwrap();
+        let error = load_config(Some(file.path()), None).await.unwrap_err();
+        assert!(error.to_string().contains("UTF-16"), "{error}");
     }
 
     #[tokio::test]

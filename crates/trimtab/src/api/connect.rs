@@ -77,11 +77,14 @@ fn chain(error: &kube::Error) -> impl Iterator<Item = &(dyn StdError + 'static)>
     })
 }
 
-/// Whether the failure came before any byte of the request could leave.
-pub(super) fn never_sent(error: &kube::Error) -> bool {
-    chain(error).any(|cause| {
-        cause.is::<AuthError>() || cause.downcast_ref().is_some_and(legacy::Error::is_connect)
-    })
+/// Whether no connection was made, so that no byte of the request left.
+pub(super) fn failed_to_connect(error: &kube::Error) -> bool {
+    chain(error).any(|cause| cause.downcast_ref().is_some_and(legacy::Error::is_connect))
+}
+
+/// Whether the request was held back for want of credentials.
+pub(super) fn failed_to_authenticate(error: &kube::Error) -> bool {
+    chain(error).any(|cause| cause.is::<AuthError>())
 }
 
 /// The chain of causes, without the credentials that some of kube's messages quote.

@@ -149,11 +149,13 @@ impl Exchange {
         let (head, body) = match response {
             Ok(response) => response.into_parts(),
             Err(error) => {
-                let never_sent = connect::never_sent(&error);
+                let no_credentials = connect::failed_to_authenticate(&error);
+                let never_sent = no_credentials || connect::failed_to_connect(&error);
                 self.call.outcome_unknown &= unknown_before || !never_sent;
                 return Err(Failure {
                     error: self.call.broken(&error),
-                    retry: never_sent || self.repeatable,
+                    // A credential plug-in may ask a person to log in each time it is run.
+                    retry: !no_credentials && (never_sent || self.repeatable),
                 });
             }
         };

@@ -266,3 +266,41 @@ async fn the_configured_http_proxy_carries_the_connection() {
     });
     assert_eq!(both.await.unwrap().1.unwrap().status, 201);
 }
+
+fn with_plug_in(f: &Fixture, script: &str) -> Result<Api> {
+    let mut config = f.plane.config();
+    let exec = json!({ "apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never",
+        "command": "sh", "args": ["-c", script] });
+    config.auth_info = serde_json::from_value(json!({ "exec": exec })).unwrap();
+    Api::with_options(config, quick_options())
+}
+
+#[tokio::test]
+async fn a_failing_credential_plug_in_is_neither_quoted_nor_run_again() {
+    let f = Fixture::new().await;
+    for script in ["echo hunter2; exit 1", "echo 'status: hunter2'"] {
+        let error = with_plug_in(&f, script).unwrap_err();
+        let shown = format!("{error} {error:?}");
+        assert!(
+            shown.contains("plug-in") && !shown.contains("hunter2"),
+            "{shown}"
+        );
+    }
+
+    let dir = tempfile::tempdir().unwrap();
+    let runs = dir.path().join("runs");
+    let expired =
+        json!({ "status": { "token": "hunter2", "expirationTimestamp": "2000-01-01T00:00:00Z" } });
+    let script = format!(
+        "echo '{expired}'; if [ -e {runs:?} ]; then echo >> {runs:?}; echo log in >&2; exit 1; fi"
+    );
+    let api = with_plug_in(&f, &script).unwrap();
+    std::fs::write(&runs, "").unwrap();
+    let error = api.send(f.create("a").await).await.unwrap_err();
+    let shown = format!("{error} {error:?}");
+    assert!(
+        shown.contains("log in") && !shown.contains("hunter2") && !error.outcome_unknown(),
+        "{shown}"
+    );
+    assert_eq!(std::fs::read(&runs).unwrap(), b"\n");
+}
