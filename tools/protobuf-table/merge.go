@@ -19,7 +19,14 @@ const legend = `# Each paragraph is a message, each line a field: number, JSON n
 #   omit      a zero is left out
 #   optional  a pointer, list or map: a zero is shown, and absence is left out
 #   null      a pointer, list or map: a zero is shown, and absence is null
+#   constant  never sent; JSON always holds the text that stands in place of the type
 `
+
+// The server names the kind of a StatefulSet's claim templates in JSON, and protobuf has no field
+// for it. No Go type says so: it happens when the server converts from its internal version.
+var constants = map[string]string{
+	"core.v1.PersistentVolumeClaim": "0 apiVersion v1 constant\n0 kind PersistentVolumeClaim constant\n",
+}
 
 // A table is the union of several releases.
 type table struct {
@@ -92,7 +99,7 @@ func (t table) write(dir string) {
 		maps.Copy(needed, found)
 	}
 	for _, name := range slices.Sorted(maps.Keys(needed)) {
-		messages = fmt.Appendf(messages, "\n%s\n", name)
+		messages = fmt.Appendf(messages, "\n%s\n%s", name, constants[name])
 		for _, number := range slices.Sorted(maps.Keys(t.Messages[name])) {
 			f := t.Messages[name][number]
 			messages = fmt.Appendf(messages, "%d %s %s %s\n", number, f.Name, f.Type, f.Empty)

@@ -103,7 +103,18 @@ func printSamples() {
 			f.fill(filled.Elem())
 			check(stored.(message).Unmarshal(must(filled.Interface().(message).Marshal())))
 			stored.(runtime.Object).GetObjectKind().SetGroupVersionKind(kind)
+			if kind.Kind == "StatefulSet" {
+				nameClaimTemplates(reflect.ValueOf(stored).Elem())
+			}
 			check(out.Encode(map[string]any{"json": stored, "protobuf": must(stored.(message).Marshal())}))
 		}
+	}
+}
+
+// nameClaimTemplates does what the server's conversion does; see constants.
+func nameClaimTemplates(statefulSet reflect.Value) {
+	for _, claim := range statefulSet.FieldByName("Spec").FieldByName("VolumeClaimTemplates").Seq2() {
+		claim.FieldByName("APIVersion").SetString("v1")
+		claim.FieldByName("Kind").SetString("PersistentVolumeClaim")
 	}
 }

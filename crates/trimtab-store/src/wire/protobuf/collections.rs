@@ -6,7 +6,7 @@ use serde::de::{DeserializeSeed, Error as _, MapAccess, SeqAccess};
 
 use super::{
     Node,
-    message::{Message, Shape, Type, out_of_order},
+    message::{Implied, Message, Shape, Type, out_of_order},
     records::{Record, Records, bytes_or_empty, numbered},
     scalars::text,
 };
@@ -106,8 +106,8 @@ struct Fields<'de> {
 struct Cursor<'de> {
     message: Message,
     records: Records<'de>,
-    /// The fields still ahead that are `null` if they turn out to be absent.
-    nullable: &'static [u64],
+    /// The fields still ahead that JSON shows even if they turn out to be absent.
+    implied: &'static [Implied],
     previous: u64,
 }
 
@@ -117,7 +117,7 @@ impl<'de> Cursor<'de> {
         Self {
             message,
             records: Records(bytes),
-            nullable: &message.0.nullable,
+            implied: &message.0.implied,
             previous: 0,
         }
     }
@@ -139,15 +139,15 @@ impl<'de> Fields<'de> {
             let at = &mut self.current;
             let start = at.records;
             let record = at.records.next()?;
-            if let Some((&expected, later)) = at.nullable.split_first() {
+            if let Some((implied, later)) = at.implied.split_first() {
                 let found = record.map_or(u64::MAX, |record| record.number);
-                if found >= expected {
-                    at.nullable = later;
+                if found >= implied.number {
+                    at.implied = later;
                 }
-                if found > expected {
+                if found > implied.number {
                     at.records = start;
-                    *value = Node::Null;
-                    return Ok(Some(at.message.field(expected)?.name));
+                    *value = implied.value;
+                    return Ok(Some(implied.name));
                 }
             }
             let Some(Record { number, payload }) = record else {

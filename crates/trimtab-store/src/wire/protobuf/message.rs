@@ -4,7 +4,7 @@ use std::{fmt, ptr};
 
 use trimtab_query::{Path, Step, Zero};
 
-use super::{check::check, records::Payload, scalars::Precision};
+use super::{Node, check::check, records::Payload, scalars::Precision};
 use crate::wire::{Error, error::Fault};
 
 /// The protobuf schema of one kind, from [`Table::message`](super::Table::message).
@@ -15,8 +15,16 @@ pub(super) struct Layout {
     pub(super) name: &'static str,
     /// Indexed by field number.
     pub(super) fields: Box<[Option<Field>]>,
-    /// The numbers of the fields that are `null` when absent, in order.
-    pub(super) nullable: Box<[u64]>,
+    /// In order of number.
+    pub(super) implied: Box<[Implied]>,
+}
+
+/// An entry that JSON holds when the protobuf lacks the field.
+pub(super) struct Implied {
+    /// 0 for a field that is never sent.
+    pub(super) number: u64,
+    pub(super) name: &'static str,
+    pub(super) value: Node<'static>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,7 +60,7 @@ pub(in crate::wire) enum Type {
     Message(Message),
 }
 
-/// What JSON holds when a field is zero or absent.
+/// What JSON holds when a field is zero.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Empty {
     /// A zero is shown.
@@ -61,8 +69,6 @@ pub(super) enum Empty {
     Omit,
     /// A zero is shown, and absence is a state of its own.
     Optional,
-    /// A zero is shown, and absence is `null`.
-    Null,
 }
 
 impl Field {
@@ -88,7 +94,7 @@ impl Message {
             (shape, element, plain) = match (shape, element, step) {
                 (Shape::Single, Type::Message(message), Step::Field(name)) => {
                     let field = message.named(name)?;
-                    let plain = matches!(field.empty, Empty::Keep | Empty::Omit);
+                    let plain = field.empty != Empty::Optional;
                     (field.shape, field.element, plain)
                 }
                 (Shape::List, _, Step::Field(_)) | (Shape::Single, ..) => return None,

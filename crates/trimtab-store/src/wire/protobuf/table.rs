@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use trimtab_query::Kind;
 
 use super::{
-    message::{Empty, Field, Layout, Message, Shape, Type},
+    Node,
+    message::{Empty, Field, Implied, Layout, Message, Shape, Type},
     scalars::Precision,
 };
 
@@ -68,24 +69,7 @@ impl Table {
         if let Some(&message) = self.loaded.lock().get(name) {
             return Some(message);
         }
-        let mut fields = Vec::new();
-        let mut nullable = Vec::new();
-        for line in paragraph(name)?.lines() {
-            let (number, field) = self.parse_field(line)?;
-            if self.hides(name, field.name) {
-                continue;
-            }
-            fields.resize(usize::from(number), None);
-            fields.push(Some(field));
-            if field.empty == Empty::Null {
-                nullable.push(u64::from(number));
-            }
-        }
-        let layout = Layout {
-            name,
-            fields: fields.into(),
-            nullable: nullable.into(),
-        };
+        let layout = self.parse_message(name)?;
         let mut loaded = self.loaded.lock();
         let entry = loaded.entry(name);
         Some(*entry.or_insert_with(|| Message(Box::leak(Box::new(layout)))))
@@ -96,31 +80,65 @@ impl Table {
         hidden.any(|(end, name)| name == field && format!(".{message}").ends_with(end))
     }
 
-    fn parse_field(&self, line: &'static str) -> Option<(u16, Field)> {
-        let mut words = line.split_ascii_whitespace();
-        let number = words.next()?.parse().ok()?;
-        let name = words.next()?;
-        let written = words.next()?;
+    fn parse_message(&self, message: &'static str) -> Option<Layout> {
+        let (mut fields, mut implied) = (Vec::new(), Vec::new());
+        for line in paragraph(message)?.lines() {
+            let mut words = line.split_ascii_whitespace();
+            let number: u16 = words.next()?.parse().ok()?;
+            let (name, written, rule) = (words.next()?, words.next()?, words.next()?);
+            if self.hides(message, name) {
+                continue;
+            }
+            let mut imply = |value| {
+                let number = number.into();
+                implied.push(Implied {
+                    number,
+                    name,
+                    value,
+                });
+            };
+            let empty = match rule {
+                "keep" => Empty::Keep,
+                "omit" => Empty::Omit,
+                "optional" => Empty::Optional,
+                "null" => {
+                    imply(Node::Null);
+                    Empty::Optional
+                }
+                "constant" => {
+                    imply(Node::String(written.as_bytes()));
+                    continue;
+                }
+                _ => return None,
+            };
+            fields.resize(number.into(), None);
+            fields.push(Some(self.parse_field(name, written, empty)?));
+        }
+        Some(Layout {
+            name: message,
+            fields: fields.into(),
+            implied: implied.into(),
+        })
+    }
+
+    fn parse_field(
+        &self,
+        name: &'static str,
+        written: &'static str,
+        empty: Empty,
+    ) -> Option<Field> {
         let (shape, element) = match written.split_at_checked(2)? {
             ("[]", element) => (Shape::List, element),
             ("{}", element) => (Shape::Map, element),
             _ if name == "." => (Shape::Inline, written),
             _ => (Shape::Single, written),
         };
-        let empty = match words.next()? {
-            "keep" => Empty::Keep,
-            "omit" => Empty::Omit,
-            "optional" => Empty::Optional,
-            "null" => Empty::Null,
-            _ => return None,
-        };
-        let field = Field {
+        Some(Field {
             name,
             shape,
             element: self.parse_type(element)?,
             empty,
-        };
-        Some((number, field))
+        })
     }
 
     fn parse_type(&self, name: &'static str) -> Option<Type> {
