@@ -103,9 +103,16 @@ impl fmt::Display for Step<'_> {
 }
 
 /// An [`Error`] on its way up through serde, boxed so that results stay small.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub(super) struct Fault(Box<Error>);
+#[derive(Debug)]
+pub(super) struct Fault(Box<Cause>);
+
+#[derive(Debug)]
+struct Cause {
+    error: Error,
+    /// What serde said. It may quote a value, so it ends with the `Fault`. Until then it carries a
+    /// serializer's failure through a transcoding.
+    verbatim: Option<String>,
+}
 
 impl Fault {
     #[cold]
@@ -114,27 +121,47 @@ impl Fault {
     }
 
     #[cold]
-    pub(super) fn under(self, step: Step<'_>) -> Self {
-        self.0.under(step).into()
+    pub(super) fn new(error: Error, verbatim: String) -> Self {
+        let verbatim = Some(verbatim);
+        Self(Box::new(Cause { error, verbatim }))
+    }
+
+    #[cold]
+    pub(super) fn under(mut self, step: Step<'_>) -> Self {
+        self.0.error = self.0.error.under(step);
+        self
     }
 }
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.verbatim {
+            Some(message) => f.write_str(message),
+            None => self.0.error.fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Fault {}
 
 impl serde::de::Error for Fault {
     #[cold]
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Error::mismatch(&message.to_string()).into()
+        let message = message.to_string();
+        Self::new(Error::mismatch(&message), message)
     }
 }
 
 impl From<Error> for Fault {
     #[cold]
     fn from(error: Error) -> Self {
-        Self(Box::new(error))
+        let verbatim = None;
+        Self(Box::new(Cause { error, verbatim }))
     }
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        *fault.0
+        fault.0.error
     }
 }

@@ -7,22 +7,25 @@ use serde::{
     de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor},
 };
 
-use super::{Error, Header, error::Step};
+use super::{
+    Error, Header,
+    error::{Fault, Step},
+};
 
 pub(super) fn deserialize<'de, S: DeserializeSeed<'de>>(
     bytes: &'de [u8],
     seed: S,
 ) -> Result<S::Value, Error> {
-    parse(bytes, |json| seed.deserialize(json))
+    Ok(parse(bytes, |json| seed.deserialize(json))?)
 }
 
-pub(super) type Parser<'de> = serde_json::Deserializer<serde_json::de::SliceRead<'de>>;
+type Parser<'de> = serde_json::Deserializer<serde_json::de::SliceRead<'de>>;
 
 /// Lets `read` take one value, which must be all that `bytes` holds.
 pub(super) fn parse<'de, T>(
     bytes: &'de [u8],
     read: impl FnOnce(&mut Parser<'de>) -> serde_json::Result<T>,
-) -> Result<T, Error> {
+) -> Result<T, Fault> {
     let mut json = Parser::from_slice(bytes);
     read(&mut json)
         .and_then(|value| json.end().map(|()| value))
@@ -84,7 +87,7 @@ impl<'de> Visitor<'de> for UntilMetadata<'_, 'de> {
 }
 
 #[cold]
-fn explain(bytes: &[u8], error: &serde_json::Error) -> Error {
+fn explain(bytes: &[u8], error: &serde_json::Error) -> Fault {
     let message = error.to_string();
     let position = format!(" at line {} column {}", error.line(), error.column());
     let message = message.strip_suffix(&position).unwrap_or(&message);
@@ -98,7 +101,10 @@ fn explain(bytes: &[u8], error: &serde_json::Error) -> Error {
     let offset = earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column();
     let path = path_at_end(bytes.get(..offset).unwrap_or(bytes));
     let shown = path.into_iter().take(LONGEST_PATH).rev();
-    shown.flatten().fold(cause, Error::under)
+    Fault::new(
+        shown.flatten().fold(cause, Error::under),
+        message.to_owned(),
+    )
 }
 
 /// Deeper steps are left out of an error.

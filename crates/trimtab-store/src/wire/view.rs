@@ -25,6 +25,7 @@ pub enum ManagedFields {
 /// An object with its real `apiVersion` and `kind`, from [`Encoded::serializable`].
 ///
 /// It streams into a serializer and builds no tree. Keys come in the order of the bytes.
+/// A writer's failure keeps its text but not its `io::ErrorKind`.
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
     object: Encoded<'a>,
@@ -56,18 +57,23 @@ impl Document for View<'_> {
 
 impl Serialize for View<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.deserialize(Output(serializer))
-            .map_err(serde::ser::Error::custom)?
+        let mut failure = None;
+        let outcome = self.deserialize(Output(serializer, &mut failure));
+        outcome.map_err(|error| failure.unwrap_or_else(|| serde::ser::Error::custom(error)))
     }
 }
 
-struct Output<S>(S);
+/// A serializer, and a place for its error, which a deserializer cannot carry.
+struct Output<'f, S: Serializer>(S, &'f mut Option<S::Error>);
 
-impl<'de, S: Serializer> DeserializeSeed<'de> for Output<S> {
-    type Value = Result<S::Ok, S::Error>;
+impl<'de, S: Serializer> DeserializeSeed<'de> for Output<'_, S> {
+    type Value = S::Ok;
 
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self::Value, D::Error> {
-        Ok(transcode(input, self.0))
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<S::Ok, D::Error> {
+        transcode(input, self.0).map_err(|error| {
+            *self.1 = Some(error);
+            de::Error::custom("the output failed")
+        })
     }
 }
 

@@ -211,3 +211,18 @@ fn errors_name_the_path_and_never_the_value() {
         assert!(!format!("{object:?}").contains("104, 117, 110"));
     });
 }
+
+#[test]
+fn a_failed_write_is_reported_as_that() {
+    in_each_format(|object| {
+        let kind = pod_kind();
+        let view = object.serializable(&kind, Keep);
+        for room in 0..serde_json::to_vec(&view).unwrap().len() {
+            let error = serde_json::to_writer(&mut vec![0; room][..], &view).unwrap_err();
+            assert!(
+                error.to_string().contains("failed to write"),
+                "{room}: {error}"
+            );
+        }
+    });
+}

@@ -82,7 +82,7 @@ impl<'de> Deserializer<'de> for Node<'de> {
             },
             Self::Bytes(bytes) => visitor.visit_string(BASE64_STANDARD.encode(bytes)),
             Self::Time(precision, bytes) => visitor.visit_string(scalars::time(bytes, precision)?),
-            Self::Json(bytes) => Ok(json::parse(bytes, |json| json.deserialize_any(visitor))?),
+            Self::Json(bytes) => json::parse(bytes, |json| json.deserialize_any(visitor)),
             Self::Message(message, bytes) => visitor.visit_map(Entries::fields(message, bytes)),
             Self::Map(element, records) => visitor.visit_map(Entries::map(element, records)),
             Self::List(element, records) => {
@@ -126,9 +126,7 @@ impl<'de> Deserializer<'de> for Node<'de> {
                 return Text::new(&scalars::text(bytes)).deserialize_enum(name, variants, visitor);
             }
             Self::Json(bytes) => {
-                return Ok(json::parse(bytes, |json| {
-                    json.deserialize_enum(name, variants, visitor)
-                })?);
+                return json::parse(bytes, |json| json.deserialize_enum(name, variants, visitor));
             }
             Self::Message(message, bytes) => Entries::fields(message, bytes),
             Self::Map(element, records) => Entries::map(element, records),
