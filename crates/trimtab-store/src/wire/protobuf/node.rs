@@ -29,7 +29,7 @@ pub(in crate::wire) enum Node<'de> {
 }
 
 impl<'de> Node<'de> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(element: Type, payload: Payload<'de>) -> Result<Self, Fault> {
         Ok(match element {
             Type::String => Self::String(payload.bytes()?),

@@ -2,6 +2,7 @@
 
 use std::{cmp::Ordering, collections::BTreeMap};
 
+use memchr::memmem::Finder;
 use parking_lot::Mutex;
 use trimtab_query::Kind;
 
@@ -161,20 +162,26 @@ impl Table {
 /// The lines under a message's name. Paragraphs are sorted, so a binary search finds them with no
 /// index to build.
 fn paragraph(name: &str) -> Option<&'static str> {
-    let mut range = MESSAGES;
-    while !range.is_empty() {
-        let before = range.as_bytes().get(..range.len() / 2)?;
-        let is_break = |pair: &[u8]| pair == b"\n\n";
-        let start = before.windows(2).rposition(is_break).map_or(0, |at| at + 2);
-        let tail = range.get(start..)?;
-        let end = tail.as_bytes().windows(2).position(is_break);
-        let (found, later) = end.map_or((tail, ""), |end| tail.split_at(end + 2));
-        let (title, lines) = found.split_once('\n')?;
-        range = match name.cmp(title) {
-            Ordering::Equal => return Some(lines.trim_end()),
-            Ordering::Less => range.get(..start)?,
-            Ordering::Greater => later,
+    let blank_line = Finder::new("\n\n");
+    let next_break = |from| Some(from + blank_line.find(MESSAGES.as_bytes().get(from..)?)?);
+    // The blank line before the wanted paragraph starts in `low..high`.
+    let (mut low, mut high) = (0, MESSAGES.len());
+    while low < high {
+        let middle = low.midpoint(high);
+        let Some(at) = next_break(middle) else {
+            high = middle;
+            continue;
         };
+        let (title, _) = MESSAGES.get(at + 2..)?.split_once('\n')?;
+        match name.cmp(title) {
+            Ordering::Less => high = middle,
+            Ordering::Greater => low = at + 1,
+            Ordering::Equal => {
+                let start = at + 2 + title.len();
+                let end = next_break(start).unwrap_or(MESSAGES.len());
+                return Some(MESSAGES.get(start..end)?.trim());
+            }
+        }
     }
     None
 }
