@@ -40,6 +40,9 @@ pub enum Error {
     /// Another control plane runs in the chosen folder.
     #[error("another control plane runs in {0}; stop it or choose another folder")]
     FolderInUse(PathBuf),
+    /// The chosen folder holds other things.
+    #[error("{0} has files that are not a control plane's; choose a new or empty folder")]
+    ForeignFolder(PathBuf),
     /// A manifest cannot be read or applied.
     #[error("{origin}: {reason}")]
     Manifest {

@@ -42,7 +42,7 @@ fn shell(script: &str) -> Command {
 pub(crate) struct Folder {
     path: PathBuf,
     janitor: Option<(PipeWriter, Child)>,
-    _lock: Option<File>,
+    lock: Option<File>,
 }
 
 impl Folder {
@@ -63,7 +63,7 @@ impl Folder {
             Ok(Self {
                 path: folder.keep(),
                 janitor: Some((writer, janitor)),
-                _lock: None,
+                lock: None,
             })
         };
         create().map_err(Error::io("create a temporary folder"))
@@ -73,12 +73,26 @@ impl Folder {
     pub(crate) fn lasting(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path).map_err(Error::file("resolve", path))?;
         create_private(&path)?;
-        let lock = File::create(path.join("lock")).map_err(Error::file("write in", &path))?;
+        let marker = path.join("lock");
+        // Our files have common names, such as `kubeconfig`, and must not replace someone's own.
+        if fs::read_dir(&path)
+            .map_err(Error::file("read", &path))?
+            .next()
+            .is_some()
+            && !marker.exists()
+        {
+            return Err(Error::ForeignFolder(path));
+        }
+        let lock = File::options()
+            .append(true)
+            .create(true)
+            .open(marker)
+            .map_err(Error::file("write in", &path))?;
         match lock.try_lock() {
             Ok(()) => Ok(Self {
                 path,
                 janitor: None,
-                _lock: Some(lock),
+                lock: Some(lock),
             }),
             Err(fs::TryLockError::WouldBlock) => Err(Error::FolderInUse(path)),
             Err(fs::TryLockError::Error(cause)) => Err(Error::file("lock", &path)(cause)),
@@ -96,6 +110,10 @@ impl Folder {
 
 impl Drop for Folder {
     fn drop(&mut self) {
+        // Closing is not enough while a child that another thread has just forked shares the file.
+        if let Some(lock) = &self.lock {
+            let _ = lock.unlock();
+        }
         if let Some((writer, mut janitor)) = self.janitor.take() {
             drop(writer);
             let _ = janitor.wait();

@@ -9,7 +9,6 @@ use kube::{
     core::{GroupVersion, Request},
     discovery::{ApiCapabilities, Scope, pinned_kind},
 };
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -21,7 +20,6 @@ use crate::{
 };
 
 const DEFINITION: &str = "CustomResourceDefinition";
-const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 impl ControlPlane {
     /// Creates or updates one object, typed or JSON, and returns it as stored.
@@ -113,9 +111,7 @@ async fn patch(
     name: &str,
     object: &Value,
 ) -> Result<Value, String> {
-    let escape = |text| utf8_percent_encode(text, PATH_SEGMENT).to_string();
-    let path =
-        <DynamicObject as kube::Resource>::url_path(resource, namespace.map(escape).as_deref());
+    let path = <DynamicObject as kube::Resource>::url_path(resource, namespace);
     let params = PatchParams::apply("trimtab-testkit")
         .force()
         .validation_strict();

@@ -34,8 +34,8 @@ impl Builder {
         self
     }
 
-    /// Keeps data, keys and logs in `dir`. A later start there has the same objects and token,
-    /// and the same address if it is still free.
+    /// Keeps data, keys and logs in `dir`, which is new or empty the first time. A later start there
+    /// has the same objects and token, and the same address if it is still free.
     pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.dir = Some(dir.into());
         self

@@ -148,6 +148,11 @@ impl ControlPlane {
         &self.admin.url
     }
 
+    /// etcd's client address, as `http://127.0.0.1:PORT`.
+    pub fn etcd_url(&self) -> String {
+        self.plan.ports.etcd_url()
+    }
+
     /// The administrator's bearer token.
     pub fn token(&self) -> &str {
         &self.secrets.token

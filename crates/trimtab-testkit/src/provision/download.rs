@@ -3,7 +3,8 @@
 use std::{
     error::Error,
     fs::File,
-    io::{Read, Write},
+    io::{self, Read, Write},
+    os::unix::fs::OpenOptionsExt,
     path::Path,
     time::Duration,
 };
@@ -60,6 +61,15 @@ pub(super) fn verified<D: Digest>(url: &str, checksum: &str, path: &Path) -> Res
     }
 }
 
+pub(super) fn create_executable(path: &Path) -> io::Result<File> {
+    File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o755)
+        .open(path)
+}
+
 fn save<D: Digest>(url: &str, path: &Path) -> Result<String, Box<dyn Error>> {
     let body = get(url)?;
     let progress = body
@@ -71,7 +81,8 @@ fn save<D: Digest>(url: &str, path: &Path) -> Result<String, Box<dyn Error>> {
         .with_message(path.file_name().unwrap_or_default().display().to_string())
         .with_finish(ProgressFinish::AndClear);
     let mut reader = progress.wrap_read(body.into_with_config().limit(MAX_FILE_BYTES).reader());
-    let (mut file, mut digest, mut buffer) = (File::create(path)?, D::new(), vec![0; 64 * 1024]);
+    let (mut file, mut digest, mut buffer) =
+        (create_executable(path)?, D::new(), vec![0; 64 * 1024]);
     loop {
         let length = reader.read(&mut buffer)?;
         if length == 0 {

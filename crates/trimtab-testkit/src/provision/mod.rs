@@ -8,8 +8,7 @@ use std::{
     collections::HashMap,
     env,
     ffi::OsString,
-    fs::{self, File, Permissions},
-    os::unix::fs::PermissionsExt,
+    fs::{self, File},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -219,8 +218,8 @@ fn publish(staged: &Path, folder: &Path) -> Result<()> {
     for name in Program::ALL.map(Program::name) {
         let (from, to) = (staged.join(name), folder.join(name));
         if from.is_file() && !to.exists() {
-            fs::set_permissions(&from, Permissions::from_mode(0o755))
-                .and_then(|()| File::open(&from)?.sync_all())
+            File::open(&from)
+                .and_then(|file| file.sync_all())
                 .and_then(|()| fs::rename(fs::canonicalize(&from)?, &to))
                 .map_err(Error::file("install", &to))?;
         }

@@ -137,7 +137,10 @@ fn unpack(archive: &Path, folder: &Path) -> io::Result<()> {
             .into_iter()
             .find(|name| path.ends_with(name));
         if let Some(name) = name.filter(|_| entry.header().entry_type().is_file())
-            && io::copy(&mut entry, &mut File::create(folder.join(name))?)? != entry.size()
+            && io::copy(
+                &mut entry,
+                &mut download::create_executable(&folder.join(name))?,
+            )? != entry.size()
         {
             return Err(io::Error::other(format!(
                 "{name} is cut short or too large"

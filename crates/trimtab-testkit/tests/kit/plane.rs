@@ -184,3 +184,13 @@ async fn the_garbage_collector_removes_dependents_and_namespaces() {
         .unwrap();
     assert!(deletion.status.success(), "{deletion:?}");
 }
+
+#[tokio::test]
+async fn a_folder_with_other_files_is_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let own = folder.path().join("kubeconfig");
+    std::fs::write(&own, "mine").unwrap();
+    let start = tokio::spawn(ControlPlane::builder().dir(folder.path()).start());
+    assert!(matches!(start.await.unwrap(), Err(Error::ForeignFolder(_))));
+    assert_eq!(std::fs::read_to_string(own).unwrap(), "mine");
+}

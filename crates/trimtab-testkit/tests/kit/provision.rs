@@ -27,11 +27,13 @@ const OS: &str = if cfg!(target_os = "macos") {
 };
 const ARCHIVE: &str = "/v1.34.10.tar.gz";
 
+/// By path: the length announced and the bytes sent.
+type Files = HashMap<String, (usize, Vec<u8>)>;
+
 /// The release servers on loopback, and an empty cache.
 struct Mirror {
     url: String,
-    /// By path: the length announced and the bytes sent.
-    files: Arc<Mutex<HashMap<String, (usize, Vec<u8>)>>>,
+    files: Arc<Mutex<Files>>,
     asked: Arc<Mutex<Vec<String>>>,
     home: tempfile::TempDir,
 }
@@ -163,8 +165,8 @@ fn parallel_installs_download_the_newest_stable_patch_once() {
                 let path = mirror.find("v1.34", program, &[]).unwrap();
                 assert!(fs::read_to_string(&path).unwrap().ends_with(program.name()));
                 assert_eq!(
-                    fs::metadata(path).unwrap().permissions().mode() & 0o7777,
-                    0o755
+                    fs::metadata(path).unwrap().permissions().mode() & 0o7722,
+                    0o700
                 );
             });
         }
