@@ -57,6 +57,11 @@ impl Schema {
         }
     }
 
+    /// Whether the server has published nothing about the kind.
+    pub fn is_open(&self) -> bool {
+        self.root == OPEN
+    }
+
     pub(crate) fn is_selectable(&self, path: &Path) -> bool {
         self.selectable.iter().any(|label| label == path.as_str())
     }

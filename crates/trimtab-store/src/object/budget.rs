@@ -1,0 +1,154 @@
+//! Which decoded views stay in memory.
+
+use std::{
+    collections::VecDeque,
+    mem,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::{AnyView, Stored, View};
+
+/// A library cannot ask the allocator what a value weighs. Decoded `k8s-openapi` types take
+/// about this multiple of their wire size.
+const DECODED_BYTES_PER_WIRE_BYTE: usize = 3;
+
+/// The decoded views of one object.
+#[derive(Default)]
+pub(super) struct Memo {
+    views: SmallVec<[AnyView; 1]>,
+    weight: u32,
+    recently_read: bool,
+}
+
+/// A bound on the memory of remembered views, shared by any number of stores.
+///
+/// Views are forgotten oldest first, sparing those read since the last pass. The weight of a
+/// view is estimated from its wire size.
+pub struct DecodeBudget {
+    limit: usize,
+    used: AtomicUsize,
+    hits: AtomicU64,
+    misses: AtomicU64,
+    clock: Mutex<VecDeque<Weak<Stored>>>,
+}
+
+/// How well a [`DecodeBudget`] is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DecodeStats {
+    /// Reads answered by a remembered view.
+    pub hits: u64,
+    /// Reads that had to decode.
+    pub misses: u64,
+    /// The estimated size of the remembered views.
+    pub bytes: usize,
+}
+
+impl DecodeBudget {
+    /// Enough for about a thousand Pods.
+    pub const DEFAULT_BYTES: usize = 32 << 20;
+
+    /// A budget of `bytes`.
+    pub fn new(bytes: usize) -> Arc<Self> {
+        Arc::new(Self {
+            limit: bytes,
+            used: AtomicUsize::new(0),
+            hits: AtomicU64::new(0),
+            misses: AtomicU64::new(0),
+            clock: Mutex::default(),
+        })
+    }
+
+    /// The counters as they are now.
+    pub fn stats(&self) -> DecodeStats {
+        DecodeStats {
+            hits: self.hits.load(Relaxed),
+            misses: self.misses.load(Relaxed),
+            bytes: self.used.load(Relaxed),
+        }
+    }
+
+    pub(super) fn recall<K: View>(&self, stored: &Stored) -> Option<Arc<K>> {
+        let mut memo = stored.memo.lock();
+        let view = memo.views.iter().find(|view| view.is::<K>())?.clone();
+        memo.recently_read = true;
+        self.hits.fetch_add(1, Relaxed);
+        view.downcast().ok()
+    }
+
+    pub(super) fn remember<K: View>(&self, stored: &Arc<Stored>, value: K) -> Arc<K> {
+        let value = Arc::new(value);
+        let weight = size_of::<K>() + stored.wire_len as usize * DECODED_BYTES_PER_WIRE_BYTE;
+        self.admit(stored, value.clone(), weight);
+        value
+    }
+
+    fn admit(&self, stored: &Arc<Stored>, view: AnyView, weight: usize) {
+        self.misses.fetch_add(1, Relaxed);
+        let mut memo = stored.memo.lock();
+        let Ok(total) = u32::try_from(memo.weight as usize + weight) else {
+            return;
+        };
+        let raced = memo
+            .views
+            .iter()
+            .any(|known| (**known).type_id() == (*view).type_id());
+        if raced || weight > self.limit {
+            return;
+        }
+        let first = memo.views.is_empty();
+        memo.views.push(view);
+        memo.weight = total;
+        memo.recently_read = true;
+        self.used.fetch_add(weight, Relaxed);
+        drop(memo);
+        if first {
+            self.enrol(stored);
+        }
+        while self.used.load(Relaxed) > self.limit && self.advance_clock() {}
+    }
+
+    fn enrol(&self, stored: &Arc<Stored>) {
+        let mut clock = self.clock.lock();
+        // Replaced objects leave dead entries even when the budget is never reached.
+        if clock.len() == clock.capacity() {
+            clock.retain(|entry| entry.strong_count() > 0);
+            let live = clock.len();
+            clock.reserve(live);
+        }
+        clock.push_back(Arc::downgrade(stored));
+    }
+
+    /// Forgets or spares the oldest entry; `false` if there is none.
+    fn advance_clock(&self) -> bool {
+        let Some(entry) = self.clock.lock().pop_front() else {
+            return false;
+        };
+        let Some(stored) = entry.upgrade() else {
+            return true;
+        };
+        let mut memo = stored.memo.lock();
+        if mem::take(&mut memo.recently_read) {
+            drop(memo);
+            self.clock.lock().push_back(entry);
+        } else {
+            let forgotten = mem::take(&mut *memo);
+            drop(memo);
+            self.used.fetch_sub(forgotten.weight as usize, Relaxed);
+        }
+        true
+    }
+}
+
+impl Drop for Stored {
+    fn drop(&mut self) {
+        let weight = self.memo.get_mut().weight as usize;
+        self.codec.family.budget.used.fetch_sub(weight, Relaxed);
+    }
+}
