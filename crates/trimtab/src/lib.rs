@@ -1,3 +1,34 @@
 //! A runtime for Kubernetes controllers whose cache answers any query.
+//!
+//! A [`Client`] reads through the cache and writes to the server. Nothing needs declaring: the
+//! cache watches what is read, and indexes what is asked for.
+//!
+//! ```no_run
+//! use k8s_openapi::api::core::v1::Pod;
+//! use trimtab::{Client, Query};
+//!
+//! # async fn example(client: Client) -> trimtab::Result<()> {
+//! let active = Query::new()
+//!     .field_eq("spec.nodeName", "node-7")
+//!     .fields("status.phase notin (Succeeded,Failed)")?;
+//! for pod in client.list::<Pod>(&active).await? {
+//!     println!("{} runs {:?}", pod.name(), pod.decode()?.spec);
+//! }
+//! # Ok(()) }
+//! ```
 
 pub mod api;
+pub mod cache;
+pub mod client;
+mod error;
+mod typed;
+
+pub use trimtab_query::{self as query, Kind, Query};
+pub use trimtab_store::{self as store, Decoded, Metadata, Object, View};
+
+pub use crate::{
+    cache::Scope,
+    client::{Client, Objects},
+    error::{Error, Result},
+    typed::{Typed, kind_of},
+};

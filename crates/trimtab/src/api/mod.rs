@@ -25,6 +25,7 @@ use std::{fmt, sync::Arc};
 
 use tokio::sync::Semaphore;
 
+pub(crate) use self::options::after;
 pub use self::{
     backoff::Backoff,
     config::load_config,

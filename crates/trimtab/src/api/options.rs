@@ -70,7 +70,7 @@ fn default_user_agent() -> String {
 }
 
 /// The instant `wait` after `start`, where a wait too long to represent means practically never.
-pub(super) fn after(start: tokio::time::Instant, wait: Duration) -> tokio::time::Instant {
+pub(crate) fn after(start: tokio::time::Instant, wait: Duration) -> tokio::time::Instant {
     const DECADE: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
     start + wait.min(DECADE)
 }

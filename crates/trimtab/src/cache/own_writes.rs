@@ -1,0 +1,218 @@
+//! Making a client's own writes visible to its next read.
+
+use std::sync::Arc;
+
+use trimtab_store::{Object, Revision, wire::Encoded};
+
+use super::{
+    Cache, KindCache, Range,
+    overlay::{Entry, Until},
+    state::State,
+};
+use crate::Result;
+
+/// What the server's reply says of the object.
+pub(crate) enum Outcome<'a> {
+    /// It is now in this state.
+    Written(Encoded<'a>),
+    /// The object with this UID is gone.
+    Deleted { uid: &'a str },
+    /// The server refused, because the object is not as the caller thought.
+    Contradicted,
+    /// The server refused for another reason, or was never asked.
+    Unchanged,
+}
+
+/// A write in flight. Dropped without an outcome, because it timed out, was cancelled or was
+/// answered with something other than the object, it makes the next read ask the server.
+pub(crate) struct OwnWrite<'a> {
+    cache: &'a Cache,
+    kind: &'a Arc<KindCache>,
+    /// The key; or for a create with a generated name, the range that it will be in.
+    target: Range<&'a str>,
+    /// What reads saw before the request was sent.
+    before: Option<Object>,
+    is_settled: bool,
+    is_unchanged: bool,
+}
+
+impl<'a> OwnWrite<'a> {
+    pub(crate) fn begin(
+        cache: &'a Cache,
+        kind: &'a Arc<KindCache>,
+        target: Range<&'a str>,
+    ) -> Self {
+        let before = kind.state.read().shown(target).cloned();
+        Self {
+            cache,
+            kind,
+            target,
+            before,
+            is_settled: false,
+            is_unchanged: false,
+        }
+    }
+
+    pub(crate) fn finish(mut self, outcome: Outcome<'_>) {
+        let (kind, before) = (self.kind, self.before.as_ref());
+        match outcome {
+            Outcome::Unchanged => self.is_unchanged = true,
+            Outcome::Contradicted => {
+                self.is_unchanged = true;
+                kind.mutate(|state| {
+                    let is_one_key = matches!(self.target, Range::Name(..));
+                    let version = Object::resource_version;
+                    if is_one_key && state.shown(self.target).map(version) == before.map(version) {
+                        kind.doubt(state, self.target);
+                    }
+                });
+            }
+            Outcome::Written(encoded) => {
+                let Ok(object) = kind.packer.wrap(encoded) else {
+                    return;
+                };
+                kind.mutate(|state| kind.show_written(state, object, before));
+            }
+            Outcome::Deleted { uid } => {
+                kind.mutate(|state| kind.show_deleted(state, self.target, uid, before));
+            }
+        }
+        self.is_settled = true;
+    }
+}
+
+impl Drop for OwnWrite<'_> {
+    fn drop(&mut self) {
+        if self.is_unchanged {
+            return;
+        }
+        let others = self.cache.other_versions(self.kind.kind());
+        for kind in others.iter().chain((!self.is_settled).then_some(self.kind)) {
+            kind.mutate(|state| kind.doubt(state, self.target));
+        }
+    }
+}
+
+impl KindCache {
+    fn show_written(self: &Arc<Self>, state: &mut State, object: Object, before: Option<&Object>) {
+        let (key, revision) = (Range::of(&object), object.revision());
+        // A feed that starts later lists first, and so sees the write.
+        let Some((_, feed)) = state.feeds.owner(key) else {
+            return;
+        };
+        if revision.is_some() && revision < before.and_then(Object::revision) {
+            // The server went back in time: it was restored from a backup.
+            return self.relist_before_reading(state, Range::All);
+        }
+        let is_passed = revision.is_some() && revision <= feed.position();
+        let entry = state.overlay.entries.get(&key);
+        if is_passed
+            || state.has_applied(key, revision)
+            || entry.is_some_and(|it| it.until.supersedes(&object))
+        {
+            return;
+        }
+        let shown = self.admits(state, &object).then(|| object.clone());
+        self.overlay(state, key, shown, Until::watch_shows(&object));
+        self.fetch_if_signalled(state, key, revision);
+    }
+
+    fn show_deleted(
+        self: &Arc<Self>,
+        state: &mut State,
+        key: Range<&str>,
+        uid: &str,
+        before: Option<&Object>,
+    ) {
+        match state.shown(key) {
+            Some(shown) if shown.uid() == uid => {
+                let until = Until::Gone {
+                    uid: uid.into(),
+                    after: shown.revision(),
+                };
+                self.overlay(state, key, None, until);
+            }
+            // It was there and is not any more: the watch was quicker than the reply.
+            _ if before.is_some_and(|before| before.uid() == uid) => {}
+            // The watch may have yet to bring this object, and its predecessors.
+            _ => self.doubt(state, key),
+        }
+    }
+
+    fn overlay(
+        self: &Arc<Self>,
+        state: &mut State,
+        key: Range<&str>,
+        shown: Option<Object>,
+        until: Until,
+    ) {
+        let is_new = !state.overlay.entries.contains_key(&key);
+        if is_new && state.overlay.len() >= self.options().own_writes {
+            return self.relist_before_reading(state, key);
+        }
+        let entry = Entry {
+            watched: state.watched(key).cloned(),
+            until,
+            since: state.tick(),
+        };
+        state.overlay.entries.insert(key.owned(), entry);
+        state.show(key, shown, None);
+    }
+
+    fn doubt(self: &Arc<Self>, state: &mut State, target: Range<&str>) {
+        let is_one_key = matches!(target, Range::Name(..));
+        if !is_one_key || state.overlay.len() >= self.options().own_writes {
+            self.relist_before_reading(state, target);
+        } else if state.feeds.owner(target).is_some() {
+            let now = state.tick();
+            state.overlay.doubts.insert(target.owned(), now);
+        }
+    }
+
+    /// Asks the server for each doubtful key in `ranges`, and shows its answer like an own write.
+    pub(super) async fn resolve_doubts(self: &Arc<Self>, ranges: &[Range<&str>]) -> Result<()> {
+        let doubts = self.state.read().overlay.doubts_within(ranges);
+        for (key, since) in doubts {
+            let (found, revision) = self.look_up(key.as_ref()).await?;
+            self.mutate(|state| {
+                // A doubt that was raised again meanwhile needs an answer of its own.
+                if state.overlay.doubts.get(&key) == Some(&since) {
+                    state.overlay.doubts.remove(&key);
+                }
+                self.show_found(state, key.as_ref(), found, revision);
+            });
+        }
+        Ok(())
+    }
+
+    fn show_found(
+        self: &Arc<Self>,
+        state: &mut State,
+        key: Range<&str>,
+        found: Option<Object>,
+        at: Option<Revision>,
+    ) {
+        let Some((_, feed)) = state.feeds.owner(key) else {
+            return;
+        };
+        let Some(revision) = at else {
+            return self.relist_before_reading(state, key);
+        };
+        let is_behind = match state.overlay.entries.get(&key).map(|entry| &entry.until) {
+            Some(Until::Revision(later)) => *later >= revision,
+            Some(gone) => found.as_ref().is_some_and(|found| gone.supersedes(found)),
+            None => false,
+        };
+        if is_behind || feed.position() >= at || state.has_applied(key, at) {
+            return;
+        }
+        let found = found.filter(|found| self.admits(state, found));
+        let until = match &found {
+            Some(found) if state.has_applied(key, found.revision()) => return,
+            Some(found) => Until::watch_shows(found),
+            None => Until::Revision(revision),
+        };
+        self.overlay(state, key, found, until);
+        self.mark_outdated(state, key);
+    }
+}

@@ -1,0 +1,285 @@
+//! Answering a read from the store, once a feed vouches for every key that it can match.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+use smallvec::SmallVec;
+use tokio::time::{Instant, timeout_at};
+use trimtab_query::{Clause, Filter, Key, Term};
+use trimtab_store::{MAX_INDEXES, Store};
+
+use super::{
+    KindCache, Range, Tracking,
+    feeds::{Lane, Readiness},
+    range::Ranges,
+    state::State,
+    subscription::ViewCheck,
+};
+use crate::{Error, Result, api};
+
+/// Reading fewer objects than this for an index is quicker than changing threads.
+const INDEXED_IN_PLACE: usize = 256;
+
+/// What a read is about.
+#[derive(Clone, Copy, Hash)]
+pub(crate) enum Want<'a> {
+    Range(Range<&'a str>),
+    Filter(&'a Filter),
+}
+
+impl<'a> Want<'a> {
+    fn keys(self) -> impl Iterator<Item = &'a Key> {
+        let clauses = match self {
+            Self::Range(_) => &[],
+            Self::Filter(filter) => filter.clauses(),
+        };
+        clauses.iter().flat_map(Clause::terms).map(Term::key)
+    }
+}
+
+/// What stands between a read and its answer.
+enum Obstacle {
+    NoFeed,
+    Loading,
+    Doubts,
+    NoIndex,
+}
+
+impl KindCache {
+    /// Runs `answer` on the store at a moment when it is right for all of `want`, and records the
+    /// read at that same moment, or at the moment of its failure.
+    pub(crate) async fn read<T>(
+        self: &Arc<Self>,
+        want: Want<'_>,
+        tracking: Option<&Tracking>,
+        answer: impl Fn(&Store) -> Result<T, trimtab_store::Error> + Sync,
+    ) -> Result<T> {
+        let mut patience = Patience {
+            deadline: None,
+            has_indexed: false,
+        };
+        loop {
+            let obstacle = {
+                let state = self.state.read();
+                match self.obstacle(&state, want, &patience) {
+                    Ok(Some(obstacle)) => obstacle,
+                    settled => {
+                        if let Some(tracking) = tracking {
+                            tracking.record(self, want);
+                        }
+                        return settled.and_then(|_| Ok(answer(&state.store)?));
+                    }
+                }
+            };
+            let cleared = Box::pin(self.clear(obstacle, want, &mut patience)).await;
+            cleared.inspect_err(|_| tracking.iter().for_each(|it| it.reads.poll_later()))?;
+        }
+    }
+
+    pub(super) fn ranges_of<'a>(&self, want: Want<'a>) -> Ranges<'a> {
+        match want {
+            Want::Range(range) => [range].into_iter().collect(),
+            Want::Filter(filter) => Range::covering(filter, self.resource().namespaced),
+        }
+    }
+
+    /// Whether a miss in the store may be an object that the scope's selectors leave out.
+    pub(crate) fn is_filtered(&self) -> bool {
+        !self.filter.is_everything()
+    }
+
+    pub(crate) fn scope_covers(&self, filter: &Filter) -> bool {
+        filter.implies(&self.filter)
+    }
+
+    pub(crate) fn refuses_outside(&self) -> bool {
+        self.scope.refuses_outside
+    }
+
+    /// Refuses a view or a term that needs fields which the scope does not keep.
+    pub(crate) fn check_kept(&self, check_view: ViewCheck, want: Want<'_>) -> Result<()> {
+        let Some(kept) = &self.kept else {
+            return Ok(());
+        };
+        check_view(kept, self.kind())?;
+        want.keys().try_for_each(|key| self.check_key_kept(key))
+    }
+
+    pub(crate) fn check_key_kept(&self, key: &Key) -> Result<()> {
+        Ok(self
+            .kept
+            .as_ref()
+            .map_or(Ok(()), |kept| kept.check_key(self.kind(), key))?)
+    }
+
+    pub(super) fn check_within_scope(&self, state: &State, want: Want<'_>) -> Result<()> {
+        if let Want::Filter(filter) = want
+            && self.is_filtered()
+            && !self.scope_covers(filter)
+        {
+            return Err(self.outside_scope(format_args!("matching {filter}")));
+        }
+        let Some(namespaces) = &state.namespaces else {
+            return Ok(());
+        };
+        let is_outside =
+            |range: &Range<&str>| range.namespace().is_none_or(|n| !namespaces.contains(n));
+        match self.ranges_of(want).into_iter().find(is_outside) {
+            Some(range) => Err(self.outside_scope(range)),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn outside_scope(&self, wanted: impl std::fmt::Display) -> Error {
+        Error::OutsideScope {
+            kind: self.kind().kind.clone(),
+            wanted: wanted.to_string(),
+        }
+    }
+
+    /// Fails if the watch behind any of `ranges` is broken just now.
+    pub(super) fn check_watches(&self, ranges: &[Range<&str>]) -> Result<()> {
+        let state = self.state.read();
+        for &range in ranges {
+            let feeds = state
+                .feeds
+                .0
+                .iter()
+                .filter(|(own, _)| range.contains(own.as_ref()));
+            let serving = state.feeds.serving(range);
+            let mut behind = serving
+                .into_iter()
+                .chain(feeds.take_while(|_| serving.is_none()));
+            if let Some(trouble) = behind.find_map(|(_, feed)| feed.trouble()) {
+                return Err(self.not_synced(range, Some(&trouble.error)));
+            }
+        }
+        Ok(())
+    }
+
+    fn obstacle(
+        &self,
+        state: &State,
+        want: Want<'_>,
+        patience: &Patience,
+    ) -> Result<Option<Obstacle>> {
+        self.check_within_scope(state, want)?;
+        let whole = state.feeds.0.get(&Range::<&str>::All);
+        match whole.filter(|feed| matches!(feed.readiness(), Readiness::Ready)) {
+            Some(feed) if state.overlay.doubts.is_empty() => feed.mark_used(),
+            _ => {
+                if let Some(obstacle) = self.feed_obstacle(state, want, patience)? {
+                    return Ok(Some(obstacle));
+                }
+            }
+        }
+        let mut keys = want.keys().take(MAX_INDEXES);
+        let lacks_index = !patience.has_indexed && keys.any(|key| !state.store.is_indexed(key));
+        Ok(lacks_index.then_some(Obstacle::NoIndex))
+    }
+
+    fn feed_obstacle(
+        &self,
+        state: &State,
+        want: Want<'_>,
+        patience: &Patience,
+    ) -> Result<Option<Obstacle>> {
+        let ranges = self.ranges_of(want);
+        let mut obstacle = None;
+        for &range in &ranges {
+            let Some((_, feed)) = state.feeds.serving(self.feed_range(state, range)) else {
+                return Ok(Some(Obstacle::NoFeed));
+            };
+            feed.mark_used();
+            match feed.readiness() {
+                Readiness::Ready => {}
+                Readiness::Failed(error) => {
+                    feed.lanes.iter().for_each(Lane::nudge);
+                    return Err(error.clone());
+                }
+                Readiness::Loading(cause) if patience.is_spent() => {
+                    feed.lanes
+                        .iter()
+                        .for_each(|lane| lane.failed_a_read.store(true, Relaxed));
+                    return Err(self.not_synced(range, cause));
+                }
+                Readiness::Loading(_) => obstacle = Some(Obstacle::Loading),
+            }
+        }
+        let has_doubts =
+            || !state.overlay.doubts.is_empty() && !state.overlay.doubts_within(&ranges).is_empty();
+        Ok(obstacle.or_else(|| has_doubts().then_some(Obstacle::Doubts)))
+    }
+
+    async fn clear(
+        self: &Arc<Self>,
+        obstacle: Obstacle,
+        want: Want<'_>,
+        patience: &mut Patience,
+    ) -> Result<()> {
+        match obstacle {
+            Obstacle::NoFeed => self.mutate(|state| {
+                // The namespaces may have changed since the read was checked.
+                if self.check_within_scope(state, want).is_err() {
+                    return Ok(());
+                }
+                for range in self.ranges_of(want) {
+                    self.feed_for(state, range)
+                        .ok_or_else(|| self.not_synced(range, None))?
+                        .mark_used();
+                }
+                Ok(())
+            }),
+            Obstacle::Loading => {
+                let sync_timeout = self.options().sync_timeout;
+                let deadline = *patience
+                    .deadline
+                    .get_or_insert_with(|| api::after(Instant::now(), sync_timeout));
+                let changed = self.feeds_changed.notified();
+                let again = self.obstacle(&self.state.read(), want, patience);
+                if let Ok(Some(Obstacle::Loading)) = again {
+                    let _ = timeout_at(deadline, changed).await;
+                }
+                Ok(())
+            }
+            Obstacle::Doubts => self.resolve_doubts(&self.ranges_of(want)).await,
+            Obstacle::NoIndex => {
+                patience.has_indexed = true;
+                self.build_indexes(want.keys().collect()).await;
+                Ok(())
+            }
+        }
+    }
+
+    /// Builds from a snapshot, so that the watch and other reads go on meanwhile.
+    async fn build_indexes(self: &Arc<Self>, keys: SmallVec<[&Key; 4]>) {
+        let _single_flight = self.building_indexes.lock().await;
+        let Some(build) = self.state.read().store.plan_indexes(keys) else {
+            return;
+        };
+        let is_small = build.size() <= INDEXED_IN_PLACE;
+        let this = self.clone();
+        let finish = move || {
+            let built = build.run();
+            this.state.write().store.install(built);
+        };
+        if is_small {
+            return finish();
+        }
+        // This fails only while the runtime shuts down. The read then does without the index.
+        let _ = self.shared.runtime.spawn_blocking(finish).await;
+    }
+}
+
+struct Patience {
+    /// Set when the read first has to wait.
+    deadline: Option<Instant>,
+    /// Other reads may evict an index at once; the read is then answered without it.
+    has_indexed: bool,
+}
+
+impl Patience {
+    fn is_spent(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| deadline <= Instant::now())
+    }
+}

@@ -1,0 +1,331 @@
+//! Applies a list as a difference, so that unchanged objects keep their memory and raise no event.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use trimtab_query::{Clause, Filter};
+use trimtab_store::{Object, Probe, Revision, wire::Encoded};
+
+use super::{
+    KindCache, Range, Removal, Source,
+    feeds::{Drive, LaneId, Tick},
+    range::{ByKey, KeySet},
+    state::{Farewell, State},
+};
+use crate::{Result, api::ListFrom};
+
+/// One list of one lane, from its request to its last object.
+pub(super) struct Relist<'a> {
+    kind: &'a Arc<KindCache>,
+    lane: &'a LaneId,
+    began: Tick,
+    seen: KeySet,
+    /// Keys on which this list and another watch disagree, for the server to decide.
+    disputed: Vec<Range>,
+}
+
+impl<'a> Relist<'a> {
+    /// Call it before the request is sent.
+    pub(super) fn begin(kind: &'a Arc<KindCache>, lane: &'a LaneId) -> Self {
+        let began = kind.mutate(State::tick);
+        Self {
+            kind,
+            lane,
+            began,
+            seen: KeySet::new(),
+            disputed: Vec::new(),
+        }
+    }
+
+    /// Takes one listed object, if it passes the terms that the server left to us.
+    pub(super) fn add(&mut self, encoded: Encoded<'_>, rest: &Filter) -> Result<()> {
+        self.kind.activity.note_format(encoded.format);
+        let object = match self.unchanged(encoded) {
+            Some(held) => held,
+            None => self.kind.packer.pack(encoded)?,
+        };
+        let is_kept = self.kind.mutate_for(self.lane, |state| {
+            let probe = Probe::new(&object, state.store.functions()).packed_from(Some(encoded));
+            if !probe.matches(rest).unwrap_or(true) {
+                return false;
+            }
+            let key = Range::of(&object);
+            let is_ours = state
+                .feeds
+                .owner(key)
+                .is_some_and(|(range, _)| *range == self.lane.range);
+            if !is_ours || state.watched(key).is_some_and(|held| held.ptr_eq(&object)) {
+                return true;
+            }
+            let is_same_version =
+                state.watched(key).map(Object::revision) == Some(object.revision());
+            if self.kind.is_union() && !is_same_version && state.has_applied(key, object.revision())
+            {
+                self.disputed.push(key.owned());
+            } else {
+                state.observe(&object, Some(encoded));
+            }
+            true
+        });
+        if is_kept == Some(true) {
+            self.seen.replace(ByKey(object));
+        }
+        Ok(())
+    }
+
+    /// The stored object, if it is the same in content too: a new CRD default or a restore
+    /// changes objects under the same resourceVersion.
+    fn unchanged(&self, encoded: Encoded<'_>) -> Option<Object> {
+        let header = encoded.header().ok()?;
+        let held = self
+            .kind
+            .state
+            .read()
+            .watched(Range::Name(&header.namespace, &header.name))?
+            .clone();
+        let is_same = held.resource_version() == header.resource_version
+            && self.kind.packer.is_same(&held, encoded);
+        is_same.then_some(held)
+    }
+
+    /// Removes what the list lacks, takes over from narrower feeds, and lets reads in.
+    pub(super) async fn finish(
+        mut self,
+        revision: Option<Revision>,
+        clause: &Clause,
+    ) -> Result<()> {
+        let (kind, lane) = (self.kind, self.lane);
+        kind.mutate_for(lane, |state| {
+            let Some(own) = state.feeds.lane_mut(lane) else {
+                return;
+            };
+            let went_back = own.position > revision;
+            state.relists += u64::from(own.listed > 0);
+            if went_back {
+                state
+                    .floors
+                    .retain(|range, _| !lane.range.as_ref().contains(range.as_ref()));
+            }
+            let ahead = self.take_over(state, revision);
+            self.sweep(state, revision, clause, &ahead);
+            state.floors.extend(
+                ahead
+                    .into_iter()
+                    .filter_map(|(range, floor)| Some((range, floor?))),
+            );
+        });
+        for key in &self.disputed {
+            kind.arbitrate(lane, key.as_ref(), None).await?;
+        }
+        kind.mutate_for(lane, |state| {
+            kind.report_health(state, lane, Some((self.began, revision)))
+        });
+        Ok(())
+    }
+
+    /// Retires the feeds inside ours. Returns their ranges, each with the revision that it had
+    /// reached if that is later than the list: those keep their state until our watch gets there.
+    fn take_over(
+        &mut self,
+        state: &mut State,
+        revision: Option<Revision>,
+    ) -> HashMap<Range, Option<Revision>> {
+        let ours = self.lane.range.as_ref();
+        if matches!(ours, Range::Name(..)) {
+            return HashMap::new();
+        }
+        let is_inside = |range: &Range| range.as_ref() != ours && ours.contains(range.as_ref());
+        let retired: HashMap<Range, _> = state
+            .feeds
+            .0
+            .extract_if(|range, _| is_inside(range))
+            .collect();
+        state
+            .signals
+            .retain(|namespace, _| !ours.contains(Range::Namespace(namespace)));
+        let floor = |position: Option<Revision>| position.filter(|_| position > revision);
+        let ahead = retired
+            .iter()
+            .map(|(range, feed)| (range.clone(), floor(feed.position())))
+            .collect();
+        if self.kind.is_union() {
+            return ahead;
+        }
+        for ByKey(object) in &self.seen {
+            let key = Range::of(object);
+            let held = state.watched(key);
+            let is_same = |held: &Object| held.resource_version() == object.resource_version();
+            if held.is_some_and(is_same) || is_ahead(&ahead, key) {
+                continue;
+            }
+            // A rider does not know as of when its object is absent.
+            let mut lanes = retired.get(&key).into_iter().flat_map(|feed| &feed.lanes);
+            let was_riding = lanes.any(|lane| matches!(lane.drive, Drive::Rider { .. }));
+            if held.map_or(was_riding, |held| held.revision() > object.revision()) {
+                self.disputed.push(key.owned());
+            } else {
+                state.observe(object, None);
+            }
+        }
+        ahead
+    }
+
+    fn sweep(
+        &mut self,
+        state: &mut State,
+        revision: Option<Revision>,
+        clause: &Clause,
+        retired: &HashMap<Range, Option<Revision>>,
+    ) {
+        let reason = if self.kind.is_filtered() {
+            Removal::Unknown
+        } else {
+            Removal::Deleted
+        };
+        let ours = Filter::from(clause.clone());
+        for object in state.watched_in(self.lane.range.as_ref()) {
+            let key = Range::of(&object);
+            if self.seen.contains(object.key()) || is_ahead(retired, key) {
+                continue;
+            }
+            if self.kind.is_union() {
+                if Probe::new(&object, state.store.functions())
+                    .matches(&ours)
+                    .unwrap_or(true)
+                {
+                    self.disputed.push(key.owned());
+                }
+            } else if object.revision() > revision
+                && key.enclosing().any(|r| retired.contains_key(&r))
+            {
+                self.disputed.push(key.owned());
+            } else {
+                state.observe_removal(key, &Farewell::unseen(reason));
+            }
+        }
+    }
+}
+
+fn is_ahead(retired: &HashMap<Range, Option<Revision>>, key: Range<&str>) -> bool {
+    key.enclosing()
+        .any(|range| retired.get(&range).is_some_and(Option::is_some))
+}
+
+impl KindCache {
+    /// Whether several watches, each with its own selector, write the same keys.
+    pub(super) fn is_union(&self) -> bool {
+        self.filter.clauses().len() > 1
+    }
+
+    /// The state of one key and the revision as of which that holds. It is a list, since only
+    /// that dates an absence, and needs no right that the watch lacks.
+    pub(super) async fn look_up(
+        &self,
+        key: Range<&str>,
+    ) -> Result<(Option<Object>, Option<Revision>)> {
+        let mut selection = Source::new(self.resource(), key, &Clause::everything()).selection;
+        selection.metadata_only = self.is_metadata_only();
+        let mut listing = self.api().list(&selection, ListFrom::Now).await?;
+        let mut found = None;
+        while let Some(encoded) = listing.next().await? {
+            found = Some(self.packer.pack(encoded)?)
+                .filter(|it| Range::of(it) == key)
+                .or(found);
+        }
+        Ok((found, Revision::parse(listing.resource_version())))
+    }
+
+    pub(super) fn is_metadata_only(&self) -> bool {
+        self.kept
+            .as_ref()
+            .is_some_and(|kept| kept.is_within_metadata())
+    }
+
+    /// Lets the server decide on a key that one watch has lost and another may be about to bring:
+    /// an object that moves between two selectors is deleted on one and added on the other, in
+    /// either order. `lost` is the state in which the watch reported it as deleted.
+    pub(super) async fn arbitrate(
+        self: &Arc<Self>,
+        lane: &LaneId,
+        key: Range<&str>,
+        lost: Option<&Object>,
+    ) -> Result<()> {
+        let version = |state: &State| {
+            state
+                .watched(key)
+                .map(|held| held.resource_version().to_owned())
+        };
+        loop {
+            let before = version(&self.state.read());
+            let (found, revision) = self.look_up(key).await?;
+            let is_decided = self.mutate_for(lane, |state| {
+                let is_overtaken = self.is_overtaken(state, lane, found.as_ref(), revision);
+                if version(state) != before || is_overtaken {
+                    return false;
+                }
+                self.apply_verdict(state, key, found, lost);
+                state
+                    .floors
+                    .extend(revision.map(|revision| (key.owned(), revision)));
+                true
+            });
+            if is_decided != Some(false) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whether every lane that would report the end of `found` is already past the look-up, so
+    /// that none would correct it.
+    fn is_overtaken(
+        &self,
+        state: &State,
+        lane: &LaneId,
+        found: Option<&Object>,
+        at: Option<Revision>,
+    ) -> bool {
+        let Some((found, feed)) = found.zip(state.feeds.0.get(&lane.range)) else {
+            return false;
+        };
+        let probe = Probe::new(found, state.store.functions());
+        let holds = |clause: &Clause| clause.matches_with(|key| probe.values(key)).unwrap_or(true);
+        let lanes = self.filter.clauses().iter().zip(&feed.lanes);
+        let mut holders = lanes
+            .filter(|(clause, _)| holds(clause))
+            .map(|(_, it)| it)
+            .peekable();
+        // Our own position may date from before a restore.
+        holders.peek().is_some()
+            && holders
+                .all(|it| it.created != lane.created && it.trouble.is_none() && it.position > at)
+    }
+
+    fn apply_verdict(
+        &self,
+        state: &mut State,
+        key: Range<&str>,
+        found: Option<Object>,
+        lost: Option<&Object>,
+    ) {
+        let held = state.watched(key).cloned();
+        let is_held =
+            |object: &Object| held.as_ref().is_some_and(|held| held.uid() == object.uid());
+        let farewell = match found {
+            Some(found) if self.admits(state, &found) => {
+                if held.is_none_or(|held| held.resource_version() != found.resource_version()) {
+                    state.observe(&found, None);
+                }
+                return;
+            }
+            Some(found) if is_held(&found) => Farewell {
+                reason: Removal::Left,
+                final_state: Some(found),
+            },
+            _ => Farewell {
+                reason: Removal::Deleted,
+                final_state: lost.filter(|it| is_held(it)).cloned(),
+            },
+        };
+        state.observe_removal(key, &farewell);
+    }
+}

@@ -1,0 +1,95 @@
+//! Letting go of the watches, indexes and dictionaries that are no longer used.
+
+use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
+
+use hashbrown::HashSet;
+use trimtab_store::Object;
+
+use super::{Inner, KindCache, Range, state::State};
+
+pub(super) async fn run(cache: Weak<Inner>) {
+    let Some(period) = cache.upgrade().map(|cache| cache.shared.options.idle_after) else {
+        return;
+    };
+    loop {
+        tokio::time::sleep(period).await;
+        let Some(kinds) = Inner::kinds_of(&cache) else {
+            return;
+        };
+        for kind in kinds {
+            kind.mutate(|state| {
+                kind.drop_idle_feeds(state, Range::All);
+                state
+                    .feeds
+                    .0
+                    .values()
+                    .for_each(|feed| feed.used.store(false, Relaxed));
+                state.store.drop_unused_indexes();
+            });
+            kind.renew_dictionaries().await;
+        }
+    }
+}
+
+impl KindCache {
+    /// Drops the feeds that overlap `range` and that nobody follows or has read lately.
+    pub(super) fn drop_idle_feeds(&self, state: &mut State, range: Range<&str>) {
+        if self.scope.stays_warm {
+            return;
+        }
+        let idle: Vec<Range> = {
+            let listeners = self.listeners.lock();
+            let namespaced = self.resource().namespaced;
+            let followed: HashSet<_> = (listeners.iter())
+                .flat_map(|listener| listener.interest.ranges(namespaced))
+                .collect();
+            let serving = |&range: &Range<&str>| state.feeds.serving(self.feed_range(state, range));
+            let pinned: HashSet<_> = followed
+                .iter()
+                .filter_map(serving)
+                .map(|(own, _)| own)
+                .collect();
+            let is_followed = |own: &Range| {
+                pinned.contains(own) || own.as_ref().enclosing().any(|it| followed.contains(&it))
+            };
+            let unread = state
+                .feeds
+                .0
+                .iter()
+                .filter(|(_, feed)| !feed.used.load(Relaxed));
+            let idle = unread.map(|(own, _)| own).filter(|own| !is_followed(own));
+            idle.filter(|own| own.as_ref().overlaps(range))
+                .cloned()
+                .collect()
+        };
+        idle.iter().for_each(|own| state.drop_feed(own));
+        let names = state
+            .feeds
+            .0
+            .keys()
+            .filter(|own| matches!(own, Range::Name(..)));
+        let ridden: HashSet<&str> = names
+            .map(|own| own.as_ref().namespace().unwrap_or(""))
+            .collect();
+        state
+            .signals
+            .retain(|namespace, _| ridden.contains(&**namespace));
+    }
+
+    /// Compresses anew the objects that keep an old dictionary alive.
+    async fn renew_dictionaries(self: &Arc<Self>) {
+        let objects: Vec<Object> = self.state.read().store.iter().cloned().collect();
+        for object in objects {
+            if let Some(renewed) = self.packer.renew(&object) {
+                let mut state = self.state.write();
+                if state
+                    .shown(Range::of(&object))
+                    .is_some_and(|shown| shown.ptr_eq(&object))
+                {
+                    state.store.put(renewed, None);
+                }
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Reads that the server answers, with the cache's matcher for the terms that it cannot.
+
+use std::fmt;
+
+use trimtab_query::{Clause, Filter};
+use trimtab_store::{Object, Probe, Store, wire::Encoded};
+
+use super::Name;
+use crate::{
+    Result,
+    api::{ListFrom, Request, Selectors, Verb},
+    cache::{KindCache, Range, Source},
+};
+
+/// A list starts over when its page token expires or its wire format changes.
+const ATTEMPTS: usize = 3;
+
+/// One list that a live read made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LiveList {
+    /// What the server was asked to test.
+    pub sent: Selectors,
+    /// What was tested here.
+    pub applied_locally: Filter,
+    /// How many objects the server sent.
+    pub examined: usize,
+    /// How many of them matched.
+    pub matched: usize,
+}
+
+impl fmt::Display for LiveList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Selectors {
+            namespace,
+            labels,
+            fields,
+        } = &self.sent;
+        let namespace = namespace.as_deref().unwrap_or("");
+        for (part, text) in [
+            ("namespace", namespace),
+            ("labels", labels),
+            ("fields", fields),
+        ] {
+            if !text.is_empty() {
+                writeln!(f, "sent to the server: {part} {text}")?;
+            }
+        }
+        if !self.applied_locally.is_everything() {
+            writeln!(f, "applied locally: {}", self.applied_locally)?;
+        }
+        write!(
+            f,
+            "examined {} objects, matched {}",
+            self.examined, self.matched
+        )
+    }
+}
+
+pub(super) async fn get(kind: &KindCache, name: Name<'_>) -> Result<Option<Object>> {
+    match kind.api().send(request(kind, Verb::Get, name)).await {
+        Ok(reply) => Ok(Some(kind.whole.wrap(Encoded::json(&reply.body))?)),
+        Err(error) if error.is_not_found() => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// A request about one object, whose name has been qualified.
+pub(super) fn request(kind: &KindCache, verb: Verb, name: Name<'_>) -> Request {
+    let namespace = Some(name.namespace).filter(|namespace| !namespace.is_empty());
+    let request = Request::new(verb, kind.resource()).namespace(namespace);
+    if name.name.is_empty() {
+        request
+    } else {
+        request.name(name.name)
+    }
+}
+
+/// The matching objects in a store of their own, so that order and paging are the cache's.
+pub(super) async fn load(kind: &KindCache, filter: &Filter) -> Result<(Store, Vec<LiveList>)> {
+    let mut store = Store::with_functions(kind.functions());
+    let mut lists = Vec::new();
+    for clause in filter.clauses() {
+        for range in ranges(kind, clause) {
+            let source = Source::new(kind.resource(), range, clause);
+            let (matching, examined) = list(kind, &source).await?;
+            let Source { selection, rest } = source;
+            let matched = matching.len();
+            lists.push(LiveList {
+                sent: selection.selectors,
+                applied_locally: rest,
+                examined,
+                matched,
+            });
+            matching
+                .into_iter()
+                .for_each(|object| drop(store.put(object, None)));
+        }
+    }
+    Ok((store, lists))
+}
+
+/// Named namespaces are listed one by one, which needs no right to the whole cluster.
+fn ranges<'a>(kind: &KindCache, clause: &'a Clause) -> Vec<Range<&'a str>> {
+    match clause.namespaces().filter(|_| kind.resource().namespaced) {
+        Some(namespaces) => namespaces.into_iter().map(Range::Namespace).collect(),
+        None => vec![Range::All],
+    }
+}
+
+async fn list(kind: &KindCache, source: &Source) -> Result<(Vec<Object>, usize)> {
+    for _ in 1..ATTEMPTS {
+        match list_once(kind, source).await {
+            Err(error) if error.api_says(|it| it.is_expired() || it.is_format_changed()) => {}
+            listed => return listed,
+        }
+    }
+    list_once(kind, source).await
+}
+
+async fn list_once(kind: &KindCache, source: &Source) -> Result<(Vec<Object>, usize)> {
+    let functions = kind.functions();
+    let mut listing = kind.api().list(&source.selection, ListFrom::Now).await?;
+    let (mut matching, mut examined) = (Vec::new(), 0);
+    while let Some(encoded) = listing.next().await? {
+        examined += 1;
+        let matches = source.rest.is_everything()
+            || Probe::new(&kind.whole.wrap(encoded)?, &functions).matches(&source.rest)?;
+        if matches {
+            matching.push(kind.whole.pack(encoded)?);
+        }
+    }
+    Ok((matching, examined))
+}

@@ -1,0 +1,265 @@
+//! Reads: from the cache where it can answer in full, else from the server.
+
+use std::{fmt, num::NonZeroUsize, sync::Arc};
+
+use trimtab_query::{Filter, Query};
+use trimtab_store::{Cursor, Decoded, Kept, Object, Page, Plan, Store, View, Window};
+
+use super::{Name, Objects, live};
+use crate::{
+    Error, Result, api,
+    cache::{KindCache, Range, Want},
+};
+
+type StoreResult<T> = Result<T, trimtab_store::Error>;
+
+/// Which part of an answer [`Objects::page`] returns, in which order.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Paging {
+    sort_by: Option<String>,
+    window: Window,
+}
+
+impl Paging {
+    /// Everything, in the server's order.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sorts by a path or a named index: absent values first, then numbers and quantities by
+    /// size, then text. Ties keep the server's order.
+    pub fn sort_by(self, path: impl Into<String>) -> Self {
+        Self {
+            sort_by: Some(path.into()),
+            ..self
+        }
+    }
+
+    /// Reverses the order.
+    pub fn descending(mut self) -> Self {
+        self.window.descending = true;
+        self
+    }
+
+    /// At most this many objects. As on the server, 0 means no limit.
+    pub fn limit(mut self, limit: usize) -> Self {
+        self.window.limit = NonZeroUsize::new(limit);
+        self
+    }
+
+    /// Continues after the page that gave this cursor, in the same order.
+    pub fn after(mut self, cursor: impl Into<Option<Cursor>>) -> Self {
+        self.window.after = cursor.into();
+        self
+    }
+}
+
+/// How a query is answered. `Display` prints it for people.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Explanation {
+    /// From the cache.
+    Cached(Plan),
+    /// From the server, by these lists.
+    Live(Vec<live::LiveList>),
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cached(plan) => write!(f, "answered from the cache\n{plan}"),
+            Self::Live(lists) => {
+                f.write_str("answered by the server")?;
+                lists.iter().try_for_each(|list| write!(f, "\n{list}"))
+            }
+        }
+    }
+}
+
+impl<K: View> Objects<K> {
+    /// The object with this name, decoded. `None` means that it does not exist: every other
+    /// reason for having no answer is an error.
+    pub async fn get(&self, name: impl Into<Name<'_>>) -> Result<Option<Decoded<K>>> {
+        let name = name.into();
+        Ok(self
+            .find(name)
+            .await?
+            .map(|object| object.decode())
+            .transpose()?)
+    }
+
+    /// As [`get`](Self::get), where absence is an error that names the object.
+    pub async fn require(&self, name: impl Into<Name<'_>>) -> Result<Decoded<K>> {
+        let name = name.into();
+        match self.get(name).await? {
+            Some(found) => Ok(found),
+            None => {
+                let object = self.qualify(&*self.open().await?, name)?.to_string();
+                Err(Error::NotFound {
+                    kind: self.kind().kind,
+                    object,
+                })
+            }
+        }
+    }
+
+    /// As [`get`](Self::get), without decoding.
+    pub async fn find(&self, name: impl Into<Name<'_>>) -> Result<Option<Object<K>>> {
+        let name = name.into();
+        let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+        let name = self.qualify(&kind, name)?;
+        let want = Want::Range(Range::Name(name.namespace, name.name));
+        let answer = |store: &Store| Ok(store.get(name.namespace, name.name).map(Object::view));
+        match self.read_cache(&kind, want, answer).await {
+            Ok(Some(None)) if kind.is_filtered() => {
+                if Box::pin(is_name_in_scope(&kind, name)).await? {
+                    return Ok(None);
+                }
+                go_live(
+                    &kind,
+                    kind.outside_scope(Range::Name(name.namespace, name.name)),
+                )?;
+            }
+            Ok(Some(found)) => return Ok(found),
+            Ok(None) => {}
+            // The right to get does not come with the rights to list and watch.
+            Err(error)
+                if error.is_forbidden() || error.api_says(api::Error::is_method_not_allowed) => {}
+            Err(error) => return Err(error),
+        }
+        self.poll_later();
+        Ok(Box::pin(live::get(&kind, name))
+            .await?
+            .map(Object::into_view))
+    }
+
+    /// Every object that matches, in the server's order. An object that does not fit `K` is in
+    /// the list like any other, and fails when it is decoded.
+    pub async fn list(&self, query: &Query) -> Result<Vec<Object<K>>> {
+        let objects = self.answer(query, Store::select).await?;
+        Ok(objects.into_iter().map(Object::into_view).collect())
+    }
+
+    /// Every object that matches among those that the kind's [`Scope`](crate::Scope) and the
+    /// cache's namespaces admit. It fails if any of those namespaces cannot be read.
+    pub async fn list_within_scope(&self, query: &Query) -> Result<Vec<Object<K>>> {
+        let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+        self.list(&query.clone().and(kind.scope_query())).await
+    }
+
+    /// How many objects match.
+    pub async fn count(&self, query: &Query) -> Result<usize> {
+        self.answer(query, Store::count).await
+    }
+
+    /// Part of the objects that match, sorted as asked.
+    pub async fn page(&self, query: &Query, paging: &Paging) -> Result<Page<K>> {
+        let mut window = paging.window.clone();
+        let mut objects = self.clone();
+        if let Some(path) = &paging.sort_by {
+            let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+            let key = kind
+                .resolve(|dialect| Query::resolve_key(path, dialect))
+                .await?;
+            if let Err(not_kept) = kind.check_key_kept(&key) {
+                go_live(&kind, not_kept)?;
+                objects = self.through(self.client.live());
+            }
+            window.sort_by = Some(key);
+        }
+        objects
+            .answer(query, |store, filter| store.page(filter, &window))
+            .await
+    }
+
+    /// Runs the query, and tells which terms went where and how many objects were examined.
+    pub async fn explain(&self, query: &Query) -> Result<Explanation> {
+        let (kind, filter) = self.resolve(query).await?;
+        let explain = |store: &Store| store.explain(&filter);
+        Ok(
+            match self
+                .read_cache(&kind, Want::Filter(&filter), explain)
+                .await?
+            {
+                Some(plan) => Explanation::Cached(plan),
+                None => Explanation::Live(live::load(&kind, &filter).await?.1),
+            },
+        )
+    }
+
+    /// The query as it applies to this kind, with its aliases and paths checked.
+    pub async fn filter(&self, query: &Query) -> Result<Filter> {
+        Ok(self.resolve(query).await?.1)
+    }
+
+    pub(super) async fn resolve(&self, query: &Query) -> Result<(Arc<KindCache>, Filter)> {
+        let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+        let filter = kind.resolve(|dialect| query.resolve(dialect)).await;
+        Ok((kind, filter.inspect_err(|_| self.poll_later())?))
+    }
+
+    async fn answer<T>(
+        &self,
+        query: &Query,
+        answer: impl Fn(&Store, &Filter) -> StoreResult<T> + Sync,
+    ) -> Result<T> {
+        let (kind, filter) = self.resolve(query).await?;
+        let cached = self.read_cache(&kind, Want::Filter(&filter), |store| answer(store, &filter));
+        if let Some(answer) = cached.await? {
+            return Ok(answer);
+        }
+        self.poll_later();
+        let (matching, _) = Box::pin(live::load(&kind, &filter)).await?;
+        Ok(answer(&matching, &Filter::everything())?)
+    }
+
+    /// `None` if the server has to answer.
+    async fn read_cache<T>(
+        &self,
+        kind: &Arc<KindCache>,
+        want: Want<'_>,
+        answer: impl Fn(&Store) -> StoreResult<T> + Sync,
+    ) -> Result<Option<T>> {
+        if self.settings().reads_live {
+            return Ok(None);
+        }
+        if let Err(not_kept) = kind.check_kept(Kept::check_view::<K>, want) {
+            return go_live(kind, not_kept).map(|()| None);
+        }
+        match kind
+            .read(want, self.settings().tracking.as_ref(), answer)
+            .await
+        {
+            Err(outside @ Error::OutsideScope { .. }) => go_live(kind, outside).map(|()| None),
+            read => read.map(Some),
+        }
+    }
+
+    /// No watch follows this read, so its reconcile is rerun by a timer.
+    fn poll_later(&self) {
+        if let Some(tracking) = &self.settings().tracking {
+            tracking.reads.poll_later();
+        }
+    }
+}
+
+/// Fails with `reason` where the scope does not allow a live read.
+fn go_live(kind: &KindCache, reason: Error) -> Result<()> {
+    if kind.refuses_outside() {
+        Err(reason)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether the scope's selectors would match any object with this name.
+async fn is_name_in_scope(kind: &KindCache, name: Name<'_>) -> Result<bool> {
+    let query = Query::new().named(name.name);
+    let query = if name.namespace.is_empty() {
+        query
+    } else {
+        query.namespace(name.namespace)
+    };
+    Ok(kind.scope_covers(&kind.resolve(|dialect| query.resolve(dialect)).await?))
+}

@@ -1,0 +1,306 @@
+//! Creating and patching, and the one way in which every write reaches the server and the cache.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+use trimtab_query::Kind;
+use trimtab_store::{Object, View, wire::Encoded};
+
+use super::{Name, Objects, answer::Answer, live};
+use crate::{
+    Error, Result,
+    api::{Reply, Request, Verb},
+    cache::{KindCache, Outcome, OwnWrite, Range},
+};
+
+pub(super) const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
+const DEFAULT_FIELD_MANAGER: &str = "trimtab";
+
+/// A change to one object, in one of the server's patch languages.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Patch {
+    /// A JSON merge patch: objects are merged, lists replaced, and `null` removes.
+    Merge(Value),
+    /// A JSON patch: a list of operations.
+    Json(Value),
+    /// A strategic merge patch, which merges lists by key. Built-in kinds only.
+    Strategic(Value),
+}
+
+impl Patch {
+    pub(super) fn parts(&self) -> (&'static str, Vec<u8>) {
+        let (content_type, body) = match self {
+            Self::Merge(body) => ("application/merge-patch+json", body),
+            Self::Json(body) => ("application/json-patch+json", body),
+            Self::Strategic(body) => ("application/strategic-merge-patch+json", body),
+        };
+        (content_type, body.to_string().into_bytes())
+    }
+}
+
+/// What the server does about unknown and duplicate fields in a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FieldValidation {
+    /// Drops them.
+    Ignore,
+    /// Drops them with a warning, which is logged. This is the server's default.
+    Warn,
+    /// Refuses the write.
+    Strict,
+}
+
+/// A write that the server accepted.
+pub(crate) struct Written<'a> {
+    pub(crate) kind: &'a Kind,
+    pub(crate) verb: Verb,
+    pub(crate) subresource: Option<&'a str>,
+    pub(crate) namespace: &'a str,
+    pub(crate) name: &'a str,
+    pub(crate) answer: &'a Answer,
+}
+
+/// One write, before the client's settings are applied to it.
+pub(super) struct Write<'a> {
+    pub(super) verb: Verb,
+    /// Qualified. The name is empty only in a create that generates one.
+    pub(super) name: Name<'a>,
+    pub(super) subresource: Option<&'a str>,
+    pub(super) content_type: &'static str,
+    pub(super) body: Vec<u8>,
+    pub(super) force: bool,
+}
+
+impl<'a> Write<'a> {
+    pub(super) fn new(
+        verb: Verb,
+        name: Name<'a>,
+        content_type: &'static str,
+        body: Vec<u8>,
+    ) -> Self {
+        Self {
+            verb,
+            name,
+            subresource: None,
+            content_type,
+            body,
+            force: false,
+        }
+    }
+}
+
+impl<K: View> Objects<K> {
+    /// Creates the object. It is never sent twice blindly: if the reply is lost, the error says
+    /// that it may exist, and the next read asks the server.
+    pub async fn create(&self, object: &K) -> Result<Object<K>>
+    where
+        K: Serialize,
+    {
+        let kind = self.open().await?;
+        let body = body_of(kind.kind(), object)?;
+        let given = name_in(&body);
+        let name = Name {
+            namespace: self.qualify_namespace(&kind, given)?,
+            ..given
+        };
+        self.write_object(
+            &kind,
+            Write::new(Verb::Create, name, JSON, body.to_string().into_bytes()),
+        )
+        .await
+    }
+
+    /// Patches the object.
+    pub async fn patch(&self, name: impl Into<Name<'_>>, patch: &Patch) -> Result<Object<K>> {
+        let name = name.into();
+        let kind = self.open().await?;
+        let (content_type, body) = patch.parts();
+        self.write_object(
+            &kind,
+            Write::new(Verb::Patch, self.qualify(&kind, name)?, content_type, body),
+        )
+        .await
+    }
+
+    /// Server-side apply: makes this client's field manager the owner of exactly the fields in
+    /// `object`. It fails with a conflict if another manager has set one of them differently.
+    pub async fn apply(&self, object: &impl Serialize) -> Result<Object<K>> {
+        self.apply_to(None, object, false).await
+    }
+
+    /// As [`apply`](Self::apply), taking over the fields in conflict.
+    pub async fn force_apply(&self, object: &impl Serialize) -> Result<Object<K>> {
+        self.apply_to(None, object, true).await
+    }
+
+    pub(crate) async fn apply_to(
+        &self,
+        subresource: Option<&str>,
+        object: &impl Serialize,
+        force: bool,
+    ) -> Result<Object<K>> {
+        let kind = self.open().await?;
+        let body = body_of(kind.kind(), object)?;
+        let name = self.qualify(&kind, name_in(&body))?;
+        let write = Write::new(Verb::Apply, name, APPLY, body.to_string().into_bytes());
+        self.write_object(
+            &kind,
+            Write {
+                subresource,
+                force,
+                ..write
+            },
+        )
+        .await
+    }
+
+    /// A write whose reply is the object.
+    pub(super) async fn write_object(
+        &self,
+        kind: &Arc<KindCache>,
+        write: Write<'_>,
+    ) -> Result<Object<K>> {
+        match self.write(kind, write).await?.0 {
+            Answer::Object(object)
+            | Answer::Gone {
+                last: Some(object), ..
+            } => Ok(object.into_view()),
+            _ => Err(trimtab_store::Error::Malformed {
+                kind: kind.kind().kind.clone(),
+                reason: "the reply to a write is not the object".into(),
+            }
+            .into()),
+        }
+    }
+
+    pub(super) async fn write(
+        &self,
+        kind: &Arc<KindCache>,
+        write: Write<'_>,
+    ) -> Result<(Answer, Reply)> {
+        let Write {
+            verb,
+            name,
+            subresource,
+            ..
+        } = write;
+        let settings = self.settings();
+        let target = match (name.namespace, name.name) {
+            ("", "") => Range::All,
+            (namespace, "") => Range::Namespace(namespace),
+            (namespace, name) => Range::Name(namespace, name),
+        };
+        let own = (!settings.is_dry_run).then(|| OwnWrite::begin(&settings.cache, kind, target));
+        let reply = match kind.api().send(self.request(kind, write)).await {
+            Ok(reply) => reply,
+            Err(error) => {
+                // A conflict or a miss shows that the cache is behind, so its next read catches up.
+                let is_news =
+                    error.is_conflict() || error.is_already_exists() || error.is_not_found();
+                if let Some(own) = own.filter(|_| !error.outcome_unknown()) {
+                    own.finish(if is_news {
+                        Outcome::Contradicted
+                    } else {
+                        Outcome::Unchanged
+                    });
+                }
+                return Err(error.into());
+            }
+        };
+        let answer = Answer::of(kind, verb, subresource, &reply);
+        if let Some(own) = own {
+            match &answer {
+                Answer::Object(_) => own.finish(Outcome::Written(Encoded::json(&reply.body))),
+                Answer::Gone { uid, .. } => own.finish(Outcome::Deleted { uid }),
+                Answer::Other => drop(own),
+            }
+            let generated = if let Answer::Object(object) = &answer {
+                object.name()
+            } else {
+                name.name
+            };
+            let (kind, namespace) = (kind.kind(), name.namespace);
+            let written = Written {
+                kind,
+                verb,
+                subresource,
+                namespace,
+                name: generated,
+                answer: &answer,
+            };
+            settings
+                .on_write
+                .iter()
+                .for_each(|observer| observer(&written));
+        }
+        Ok((answer, reply))
+    }
+
+    fn request(&self, kind: &KindCache, write: Write<'_>) -> Request {
+        let settings = self.settings();
+        let posts_to_collection = write.verb == Verb::Create && write.subresource.is_none();
+        let name = if posts_to_collection {
+            Name {
+                name: "",
+                ..write.name
+            }
+        } else {
+            write.name
+        };
+        let mut request =
+            live::request(kind, write.verb, name).body(write.content_type, write.body);
+        if let Some(subresource) = write.subresource {
+            request = request.subresource(subresource);
+        }
+        if let Some(fence) = &settings.fence {
+            request = request.guard(fence.clone());
+        }
+        let required = (write.verb == Verb::Apply).then_some(DEFAULT_FIELD_MANAGER);
+        let validation = settings
+            .field_validation
+            .map(|validation| format!("{validation:?}"));
+        let has_fields = write.verb != Verb::Delete;
+        let params = [
+            ("dryRun", settings.is_dry_run.then_some("All")),
+            ("force", write.force.then_some("true")),
+            (
+                "fieldManager",
+                settings
+                    .field_manager
+                    .as_deref()
+                    .or(required)
+                    .filter(|_| has_fields),
+            ),
+            (
+                "fieldValidation",
+                validation.as_deref().filter(|_| has_fields),
+            ),
+        ];
+        let given = params
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)));
+        given.fold(request, |request, (key, value)| request.param(key, value))
+    }
+}
+
+/// The object as JSON, with the kind that slim and dynamic types may leave out.
+pub(crate) fn body_of(kind: &Kind, object: &impl Serialize) -> Result<Value> {
+    let Ok(Value::Object(mut body)) = serde_json::to_value(object) else {
+        return Err(Error::invalid(
+            kind,
+            "the body does not serialize to a JSON object",
+        ));
+    };
+    body.entry("apiVersion")
+        .or_insert_with(|| kind.api_version().into());
+    body.entry("kind")
+        .or_insert_with(|| kind.kind.as_str().into());
+    Ok(Value::Object(body))
+}
+
+pub(crate) fn name_in(body: &Value) -> Name<'_> {
+    let field = |pointer| body.pointer(pointer).and_then(Value::as_str).unwrap_or("");
+    (field("/metadata/namespace"), field("/metadata/name")).into()
+}
