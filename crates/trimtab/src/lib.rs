@@ -21,6 +21,8 @@ pub mod api;
 pub mod cache;
 pub mod client;
 mod error;
+mod rebase;
+mod serve;
 mod typed;
 
 pub use trimtab_query::{self as query, Kind, Query};
