@@ -2,12 +2,15 @@
 
 use std::fmt;
 
+use bytes::Bytes;
+use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
+use tokio_util::task::AbortOnDropHandle;
 use trimtab_store::wire::Encoded;
 
 use super::{
-    Api, Call, Result, Selection, Watch, WatchFrom, framing::PageEnd, list::has_next_page,
+    Api, Call, Request, Result, Selection, Watch, WatchFrom, framing::PageEnd, list::has_next_page,
 };
 
 const ACCEPT: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
@@ -113,14 +116,41 @@ impl Rows {
     }
 }
 
-/// The pages of one table.
-#[derive(Debug)]
+/// One page, not yet parsed.
+struct Download {
+    json: Bytes,
+    call: Call,
+}
+
+impl Download {
+    async fn of(api: Api, request: Request, object: RowObject) -> Result<Self> {
+        let request = request.param("includeObject", object.as_param());
+        let mut exchange = request.into_exchange(ACCEPT)?;
+        Ok(Self {
+            json: exchange.buffered(&api).await?.body,
+            call: exchange.call,
+        })
+    }
+
+    /// Servers put the table's own metadata first, so the next page can be asked for at once.
+    fn likely_token(&self) -> Option<String> {
+        const KEY: &[u8] = br#""metadata":"#;
+        let rest = self
+            .json
+            .get(memmem::find(&self.json, KEY)? + KEY.len()..)?;
+        let end = PageEnd::deserialize(&mut serde_json::Deserializer::from_slice(rest)).ok()?;
+        Some(end.token).filter(|token| !token.is_empty())
+    }
+}
+
+/// The pages of one table. The server prints each page while the one before it is read.
 pub struct RowPages {
     api: Api,
     selection: Selection,
     object: RowObject,
     /// Empty before the first page, `None` after the last.
     token: Option<String>,
+    ahead: Option<(String, AbortOnDropHandle<Result<Download>>)>,
 }
 
 impl RowPages {
@@ -129,19 +159,36 @@ impl RowPages {
         let Some(sent) = &self.token else {
             return Ok(None);
         };
+        let early = match self.ahead.take() {
+            Some((token, task)) if token == *sent => task.await.ok(),
+            _ => None,
+        };
+        let page = match early {
+            Some(page) => page?,
+            None => self.download(sent).await?,
+        };
+        self.ahead = page.likely_token().map(|token| {
+            let task = tokio::spawn(self.download(&token));
+            (token, AbortOnDropHandle::new(task))
+        });
+        let (rows, token) = Rows::parse(&page.json, &page.call)?;
+        self.token = has_next_page(sent, &token, &page.call)?.then_some(token);
+        Ok(Some(rows))
+    }
+
+    fn download(&self, token: &str) -> impl Future<Output = Result<Download>> + use<> {
         let limit = match self.api.options().page_size {
             0 => MAX_PAGE,
             size => size.min(MAX_PAGE),
         };
-        let request = self
-            .selection
-            .page(limit, sent)
-            .param("includeObject", self.object.as_param());
-        let mut exchange = request.into_exchange(ACCEPT)?;
-        let reply = exchange.buffered(&self.api).await?;
-        let (rows, token) = Rows::parse(&reply.body, &exchange.call)?;
-        self.token = has_next_page(sent, &token, &exchange.call)?.then_some(token);
-        Ok(Some(rows))
+        let request = self.selection.page(limit, token);
+        Download::of(self.api.clone(), request, self.object)
+    }
+}
+
+impl fmt::Debug for RowPages {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RowPages").field(&self.selection).finish()
     }
 }
 
@@ -153,7 +200,14 @@ impl Api {
             selection: selection.clone(),
             object,
             token: Some(String::new()),
+            ahead: None,
         }
+    }
+
+    /// The object that a [`Verb::Get`](super::Verb::Get) request names, as the server prints it.
+    pub async fn row(&self, request: Request, object: RowObject) -> Result<Rows> {
+        let page = Download::of(self.clone(), request, object).await?;
+        Ok(Rows::parse(&page.json, &page.call)?.0)
     }
 
     /// Watches the selection after a version. Each event holds a table, for [`Rows::from_event`].

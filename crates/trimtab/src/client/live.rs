@@ -29,6 +29,18 @@ pub struct LiveList {
     pub matched: usize,
 }
 
+impl LiveList {
+    /// A list that has examined nothing yet, for callers that stream one themselves.
+    pub fn new(sent: Selectors, applied_locally: Filter) -> Self {
+        Self {
+            sent,
+            applied_locally,
+            examined: 0,
+            matched: 0,
+        }
+    }
+}
+
 impl fmt::Display for LiveList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Selectors {

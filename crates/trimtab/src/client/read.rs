@@ -2,7 +2,7 @@
 
 use std::{fmt, num::NonZeroUsize, sync::Arc};
 
-use trimtab_query::{Filter, Query};
+use trimtab_query::{Filter, Key, Query};
 use trimtab_store::{Cursor, Decoded, Kept, Object, Page, Plan, Store, View, Window};
 
 use super::{Name, Objects, live};
@@ -159,9 +159,7 @@ impl<K: View> Objects<K> {
         let mut objects = self.clone();
         if let Some(path) = &paging.sort_by {
             let kind = self.open().await.inspect_err(|_| self.poll_later())?;
-            let key = kind
-                .resolve(|dialect| Query::resolve_key(path, dialect))
-                .await?;
+            let key = self.key(path).await?;
             if let Err(not_kept) = kind.check_key_kept(&key) {
                 go_live(&kind, not_kept)?;
                 objects = self.through(self.client.live());
@@ -191,6 +189,13 @@ impl<K: View> Objects<K> {
     /// The query as it applies to this kind, with its aliases and paths checked.
     pub async fn filter(&self, query: &Query) -> Result<Filter> {
         Ok(self.resolve(query).await?.1)
+    }
+
+    /// The path, alias or index name as it applies to this kind, checked like a query's.
+    pub async fn key(&self, path: &str) -> Result<Key> {
+        let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+        kind.resolve(|dialect| Query::resolve_key(path, dialect))
+            .await
     }
 
     pub(super) async fn resolve(&self, query: &Query) -> Result<(Arc<KindCache>, Filter)> {

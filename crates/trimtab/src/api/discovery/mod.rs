@@ -7,7 +7,10 @@ mod cached;
 mod catalog;
 mod resource;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use parking_lot::{Mutex, RwLock};
@@ -110,6 +113,25 @@ impl Api {
                 typed.admits(group, version)
             })
         })
+    }
+
+    /// As [`find`](Self::find), where the name may also be a category of kinds, such as `all`.
+    pub async fn find_all(&self, name: &str) -> Result<Vec<Arc<Resource>>> {
+        let miss = match self.find(name).await {
+            Err(miss @ (Error::NoSuchKind { .. } | Error::Undiscovered { .. })) => miss,
+            found => return Ok(vec![found?]),
+        };
+        let (core, catalog) = (self.core().await?, self.catalog(|_| true).await?);
+        let is_name = |category: &String| category.eq_ignore_ascii_case(name);
+        let mut seen = HashSet::new();
+        let members: Vec<_> = (core.iter().chain(&catalog.resources))
+            .filter(|it| it.categories.iter().any(is_name) && seen.insert(it.qualified_name()))
+            .cloned()
+            .collect();
+        match members.is_empty() {
+            true => Err(miss),
+            false => Ok(members),
+        }
     }
 
     /// Makes the next look-up of the kind ask the server. A request that finds its kind gone does this itself.

@@ -20,6 +20,7 @@ pub struct Resource {
     pub singular: String,
     /// Abbreviations, such as `po`.
     pub short_names: Vec<String>,
+    pub(super) categories: Vec<String>,
     verbs: Vec<String>,
     subresources: Vec<String>,
 }
@@ -66,6 +67,7 @@ impl Resource {
                 namespaced: entry.namespaced,
                 singular: entry.singular_name.clone(),
                 short_names: entry.short_names.clone().unwrap_or_default(),
+                categories: entry.categories.clone().unwrap_or_default(),
                 verbs: entry.verbs.clone(),
                 subresources: subresources.map(str::to_owned).collect(),
             })
@@ -90,6 +92,7 @@ impl Resource {
             namespaced: entry.scope.as_deref() == Some("Namespaced"),
             singular: entry.singular_resource.unwrap_or_default(),
             short_names: entry.short_names,
+            categories: entry.categories,
             verbs: entry.verbs,
             subresources: entry
                 .subresources

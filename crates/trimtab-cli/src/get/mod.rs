@@ -1,0 +1,109 @@
+//! `trimtab get`. Objects come from [`list`], [`cached`] or [`watch`] and go to a [`Printer`];
+//! the tables that the server prints come from [`rows`].
+
+mod args;
+mod cached;
+mod jsonpath;
+mod list;
+mod print;
+mod rows;
+mod tally;
+mod target;
+mod watch;
+
+use anyhow::{Context, Result, ensure};
+use trimtab::{Client, Query, api, client::Explanation};
+
+pub(crate) use self::args::Args;
+use self::{
+    args::{Format, Source},
+    print::Printer,
+    tally::Tally,
+    target::Target,
+};
+use crate::{advice, terminal};
+
+/// One run of the command.
+struct Get<'a> {
+    args: &'a Args,
+    config: kube::Config,
+    client: Client,
+    printer: Printer<'a>,
+    /// A message for each name that does not exist, and for each of several kinds that is
+    /// forbidden. The others are still printed.
+    missing: Vec<String>,
+}
+
+pub(crate) async fn run(args: &Args) -> Result<()> {
+    // Mistakes in the arguments are reported without a cluster.
+    let selectors = parse_selectors(args)?;
+    args.wanted()?;
+    let config = api::load_config(args.kubeconfig.as_deref(), args.context.as_deref()).await?;
+    let client = Client::new(config.clone())?;
+    let targets = Target::all(&client, args, &selectors).await?;
+    let mut get = Get {
+        args,
+        config,
+        client,
+        printer: Printer::new(args, &targets),
+        missing: Vec::new(),
+    };
+    for target in &targets {
+        get.printer.begin_kind(target);
+        let printed = match (args.from, args.format(), args.watch) {
+            (Source::Server, Format::Table { .. }, _) => rows::print(&mut get, target).await,
+            (_, _, true) => watch::print(&mut get, target).await,
+            (Source::Server, ..) => list::print(&mut get, target).await,
+            (Source::Cache, ..) => cached::print(&mut get, target).await,
+        };
+        match printed {
+            Ok(()) => get.printer.end_kind(target)?,
+            Err(error) if targets.len() > 1 && is_forbidden(&error) => {
+                get.missing.push(error.to_string());
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    let printed = get.printer.finish()?;
+    ensure!(get.missing.is_empty(), get.missing.join("\nerror: "));
+    if printed == 0 && matches!(args.format(), Format::Table { .. }) {
+        terminal::note(match targets.iter().find_map(Target::namespace) {
+            Some(namespace) => format!("No resources found in {namespace} namespace."),
+            None => "No resources found".to_owned(),
+        });
+    }
+    Ok(())
+}
+
+fn is_forbidden(error: &anyhow::Error) -> bool {
+    advice::api_cause(error).is_some_and(api::Error::is_forbidden)
+}
+
+fn parse_selectors(args: &Args) -> Result<Query> {
+    let mut query = Query::new();
+    for labels in &args.selector {
+        query = query.labels(labels).context("--selector")?;
+    }
+    for fields in &args.field_selector {
+        query = query.fields(fields).context("--field-selector")?;
+    }
+    Ok(query)
+}
+
+impl Get<'_> {
+    fn explain(&self, target: &Target, explanation: &Explanation) {
+        if self.args.explain {
+            let resource = target.resource().qualified_name();
+            terminal::note(format_args!("{resource}: {explanation}"));
+        }
+    }
+
+    /// Turns the server's "not found" for a named object into `None`, and remembers it.
+    fn found<T>(&mut self, target: &Target, name: &str, got: api::Result<T>) -> Result<Option<T>> {
+        if got.as_ref().is_err_and(api::Error::is_not_found) {
+            self.missing.push(target.not_found(name));
+            return Ok(None);
+        }
+        Ok(Some(got?))
+    }
+}

@@ -1,0 +1,56 @@
+//! `trimtab up`.
+
+use std::{path::PathBuf, pin::pin};
+
+use anyhow::Result;
+use trimtab_testkit::{ControlPlane, Installer};
+
+use crate::{signal, terminal};
+
+const EXAMPLES: &str = "\
+Examples:
+  trimtab up
+  trimtab up --dir ~/sandbox --garbage-collector";
+
+/// Run a local control plane until Ctrl-C
+///
+/// It is a real etcd and kube-apiserver on loopback, installed on first use. There is no
+/// scheduler or kubelet, so Pods stay Pending.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Keep the objects and the kubeconfig here, for the next start [default: a temporary folder]
+    #[arg(long, value_hint = clap::ValueHint::DirPath)]
+    dir: Option<PathBuf>,
+    /// The Kubernetes release to install
+    #[arg(long, value_name = "VERSION", default_value = Installer::DEFAULT_VERSION)]
+    kubernetes_version: String,
+    /// Also delete the dependents of deleted owners, and the contents of deleted namespaces
+    #[arg(long)]
+    garbage_collector: bool,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let mut stop = pin!(signal::stop_requested()?);
+    let mut builder = ControlPlane::builder().version(args.kubernetes_version);
+    if let Some(dir) = args.dir {
+        builder = builder.dir(dir);
+    }
+    if args.garbage_collector {
+        builder = builder.garbage_collector();
+    }
+    let plane = tokio::select! {
+        plane = builder.start() => plane?,
+        () = &mut stop => return Ok(()),
+    };
+    terminal::note(format_args!(
+        "The control plane runs at {} until Ctrl-C. To point kubectl and trimtab at it:",
+        plane.url()
+    ));
+    let kubeconfig = std::path::absolute(plane.kubeconfig_path())?;
+    let quoted = kubeconfig.to_string_lossy().replace('\'', r"'\''");
+    terminal::say(format_args!("export KUBECONFIG='{quoted}'"))?;
+    stop.await;
+    plane.stop().await;
+    Ok(())
+}
