@@ -53,6 +53,16 @@ pub enum Error {
         /// `namespace/name`, or the name alone for a cluster-scoped object.
         object: String,
     },
+    /// A wait reached its deadline.
+    #[error("{kind} {awaited} did not reach the awaited state in {after:.1?}")]
+    TimedOut {
+        /// The kind's name.
+        kind: String,
+        /// The object or the query.
+        awaited: String,
+        /// How long was waited.
+        after: std::time::Duration,
+    },
     /// The call cannot be carried out as it was made. Nothing was sent.
     #[error("{kind}: {problem}")]
     Invalid {
@@ -94,6 +104,16 @@ impl Error {
     /// The caller lacks a right. The message names the verb, the resource and the scope.
     pub fn is_forbidden(&self) -> bool {
         self.api_says(api::Error::is_forbidden)
+    }
+
+    /// The server asks for fewer requests, or a disruption budget forbids an eviction for now.
+    pub fn is_throttled(&self) -> bool {
+        self.api_says(api::Error::is_throttled)
+    }
+
+    /// The write failed, but may have been applied.
+    pub fn outcome_unknown(&self) -> bool {
+        self.api_says(api::Error::outcome_unknown)
     }
 
     pub(crate) fn api_says(&self, test: impl FnOnce(&api::Error) -> bool) -> bool {

@@ -30,6 +30,7 @@ pub struct DeleteOptions {
     grace_period_seconds: Option<u32>,
     uid: Option<String>,
     resource_version: Option<String>,
+    pub(super) allows_everything: bool,
 }
 
 impl DeleteOptions {
@@ -70,14 +71,26 @@ impl DeleteOptions {
         }
     }
 
+    /// Lets a [delete by query](Objects::delete_matching_with) empty a namespace or the cluster.
+    pub fn even_everything(self) -> Self {
+        Self {
+            allows_everything: true,
+            ..self
+        }
+    }
+
+    pub(super) fn has_preconditions(&self) -> bool {
+        self.uid.is_some()
+    }
+
     /// A delete with a body ignores the URL's parameters, so the dry run has to be in it.
-    pub(super) fn to_json(&self, is_dry_run: bool) -> Value {
+    pub(super) fn to_json(&self, named_uid: Option<&str>, is_dry_run: bool) -> Value {
         let mut options = json!({
             "propagationPolicy": format!("{:?}", self.propagation),
             "gracePeriodSeconds": self.grace_period_seconds,
             "dryRun": is_dry_run.then_some(["All"]),
         });
-        if let Some(uid) = &self.uid {
+        if let Some(uid) = self.uid.as_deref().or(named_uid) {
             options["preconditions"] =
                 json!({ "uid": uid, "resourceVersion": self.resource_version });
         }
@@ -100,20 +113,10 @@ impl<K: View> Objects<K> {
     /// Deletes the object. One that does not exist is no error. Given an object and not just its
     /// name, it never deletes a successor with the same name.
     pub async fn delete(&self, name: impl Into<Name<'_>>) -> Result<Deletion<K>> {
-        let name = name.into();
-        let Some(uid) = name.uid else {
-            return self.delete_with(name, &DeleteOptions::new()).await;
-        };
-        match self
-            .delete_with(name, &DeleteOptions::new().if_uid(uid))
-            .await
-        {
-            Err(error) if error.is_conflict() => Ok(Deletion::Absent),
-            deleted => deleted,
-        }
+        self.delete_with(name, &DeleteOptions::new()).await
     }
 
-    /// Deletes the object with this name, under these conditions.
+    /// As [`delete`](Self::delete), under these conditions.
     pub async fn delete_with(
         &self,
         name: impl Into<Name<'_>>,
@@ -122,7 +125,7 @@ impl<K: View> Objects<K> {
         let name = name.into();
         let kind = self.open().await?;
         let body = options
-            .to_json(self.settings().is_dry_run)
+            .to_json(name.uid, self.settings().is_dry_run)
             .to_string()
             .into_bytes();
         match self
@@ -135,6 +138,7 @@ impl<K: View> Objects<K> {
             Ok((Answer::Object(object), _)) => Ok(Deletion::Terminating(object.into_view())),
             Ok(_) => Ok(Deletion::Gone),
             Err(error) if error.is_not_found() => Ok(Deletion::Absent),
+            Err(error) if error.is_conflict() && name.uid.is_some() && !options.has_preconditions() => Ok(Deletion::Absent),
             Err(error) => Err(error),
         }
     }

@@ -4,12 +4,18 @@
 //! and write. The most common ones are on the [`Client`] too.
 
 mod answer;
+mod conflicts;
 mod delete;
+mod delete_matching;
 mod live;
 mod name;
 mod objects;
 mod read;
 mod shortcuts;
+mod subresource;
+mod update;
+mod wait;
+mod whole;
 mod write;
 
 use std::sync::Arc;
@@ -19,19 +25,20 @@ use tokio::runtime::Handle;
 use trimtab_query::Kind;
 pub use trimtab_store::{Cursor, Page, Plan};
 
-pub(crate) use self::{answer::Answer, write::Written};
+pub(crate) use self::{answer::Answer, conflicts::Conflicts, whole::decode_copy, write::Written};
 pub use self::{
     delete::{DeleteOptions, Deletion, Propagation},
     live::LiveList,
     name::Name,
     objects::Objects,
     read::{Explanation, Paging},
+    subresource::Subresource,
     write::{FieldValidation, Patch},
 };
 use crate::{
     Result, Typed,
     api::{self, Api},
-    cache::{self, Cache, Tracking},
+    cache::{self, Cache, Purpose, Tracking},
 };
 
 /// Settings of a [`Client`]. Start from the default and assign to fields.
@@ -161,6 +168,15 @@ impl Client {
 
     pub(crate) fn tracked(&self, tracking: Tracking) -> Self {
         self.derive(|settings| settings.tracking = Some(tracking))
+    }
+
+    /// A client whose reads only check whether a write is needed.
+    fn for_drift(&self) -> Self {
+        self.derive(|settings| {
+            if let Some(tracking) = &mut settings.tracking {
+                tracking.purpose = Purpose::Drift;
+            }
+        })
     }
 
     /// `may_write` is asked just before each attempt of each write.

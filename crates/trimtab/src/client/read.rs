@@ -242,7 +242,7 @@ impl<K: View> Objects<K> {
     }
 
     /// No watch follows this read, so its reconcile is rerun by a timer.
-    fn poll_later(&self) {
+    pub(super) fn poll_later(&self) {
         if let Some(tracking) = &self.settings().tracking {
             tracking.reads.poll_later();
         }

@@ -28,6 +28,16 @@ impl Client {
         self.of().create(object).await
     }
 
+    /// See [`Objects::update`](super::Objects::update).
+    pub async fn update<K: Typed + Serialize>(&self, name: impl Into<Name<'_>>, change: impl FnMut(&mut K) + Send) -> Result<Object<K>> {
+        self.of().update(name, change).await
+    }
+
+    /// See [`Objects::replace`](super::Objects::replace).
+    pub async fn replace<K: Typed + Serialize>(&self, object: &K) -> Result<Object<K>> {
+        self.of().replace(object).await
+    }
+
     /// See [`Objects::apply`](super::Objects::apply).
     pub async fn apply<K: Typed + Serialize>(&self, object: &K) -> Result<Object<K>> {
         self.of().apply(object).await

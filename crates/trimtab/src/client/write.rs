@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use trimtab_query::Kind;
 use trimtab_store::{Object, View, wire::Encoded};
 
@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub(super) const JSON: &str = "application/json";
-const APPLY: &str = "application/apply-patch+yaml";
+pub(super) const APPLY: &str = "application/apply-patch+yaml";
+pub(crate) const STATUS: Option<&str> = Some("status");
 const DEFAULT_FIELD_MANAGER: &str = "trimtab";
 
 /// A change to one object, in one of the server's patch languages.
@@ -31,6 +32,23 @@ pub enum Patch {
 }
 
 impl Patch {
+    /// The same patch, which fails with a conflict if the object is no longer in this very state.
+    #[must_use]
+    pub fn if_unchanged<K>(mut self, object: &Object<K>) -> Self {
+        let version = object.resource_version();
+        // The server refuses a patch of any other shape.
+        match &mut self {
+            Self::Merge(body @ Value::Object(_)) | Self::Strategic(body @ Value::Object(_)) => {
+                json_patch::merge(body, &json!({ "metadata": { "resourceVersion": version } }));
+            }
+            Self::Json(Value::Array(operations)) => operations.push(
+                json!({ "op": "replace", "path": "/metadata/resourceVersion", "value": version }),
+            ),
+            _ => {}
+        }
+        self
+    }
+
     pub(super) fn parts(&self) -> (&'static str, Vec<u8>) {
         let (content_type, body) = match self {
             Self::Merge(body) => ("application/merge-patch+json", body),
@@ -114,14 +132,17 @@ impl<K: View> Objects<K> {
 
     /// Patches the object.
     pub async fn patch(&self, name: impl Into<Name<'_>>, patch: &Patch) -> Result<Object<K>> {
-        let name = name.into();
+        self.patch_at(None, name.into(), patch).await
+    }
+
+    pub(super) async fn patch_at(&self, subresource: Option<&str>, name: Name<'_>, patch: &Patch) -> Result<Object<K>> {
         let kind = self.open().await?;
         let (content_type, body) = patch.parts();
-        self.write_object(
-            &kind,
-            Write::new(Verb::Patch, self.qualify(&kind, name)?, content_type, body),
-        )
-        .await
+        let write = Write {
+            subresource,
+            ..Write::new(Verb::Patch, self.qualify(&kind, name)?, content_type, body)
+        };
+        self.write_object(&kind, write).await
     }
 
     /// Server-side apply: makes this client's field manager the owner of exactly the fields in
@@ -285,9 +306,14 @@ impl<K: View> Objects<K> {
     }
 }
 
+pub(crate) fn json_of(kind: &Kind, value: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(value)
+        .map_err(|error| Error::invalid(kind, format!("the body does not serialize: {error}")))
+}
+
 /// The object as JSON, with the kind that slim and dynamic types may leave out.
 pub(crate) fn body_of(kind: &Kind, object: &impl Serialize) -> Result<Value> {
-    let Ok(Value::Object(mut body)) = serde_json::to_value(object) else {
+    let Value::Object(mut body) = json_of(kind, object)? else {
         return Err(Error::invalid(
             kind,
             "the body does not serialize to a JSON object",
