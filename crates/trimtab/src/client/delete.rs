@@ -138,7 +138,11 @@ impl<K: View> Objects<K> {
             Ok((Answer::Object(object), _)) => Ok(Deletion::Terminating(object.into_view())),
             Ok(_) => Ok(Deletion::Gone),
             Err(error) if error.is_not_found() => Ok(Deletion::Absent),
-            Err(error) if error.is_conflict() && name.uid.is_some() && !options.has_preconditions() => Ok(Deletion::Absent),
+            Err(error)
+                if error.is_conflict() && name.uid.is_some() && !options.has_preconditions() =>
+            {
+                Ok(Deletion::Absent)
+            }
             Err(error) => Err(error),
         }
     }

@@ -29,7 +29,11 @@ impl Client {
     }
 
     /// See [`Objects::update`](super::Objects::update).
-    pub async fn update<K: Typed + Serialize>(&self, name: impl Into<Name<'_>>, change: impl FnMut(&mut K) + Send) -> Result<Object<K>> {
+    pub async fn update<K: Typed + Serialize>(
+        &self,
+        name: impl Into<Name<'_>>,
+        change: impl FnMut(&mut K) + Send,
+    ) -> Result<Object<K>> {
         self.of().update(name, change).await
     }
 

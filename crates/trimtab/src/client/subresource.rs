@@ -127,7 +127,14 @@ impl Subresource {
         body: &impl Serialize,
     ) -> Result<T> {
         let write = Write::new(Verb::Apply, object.into(), APPLY, self.encode(body)?);
-        self.decode(&self.send(Write { force: true, ..write }).await?)
+        self.decode(
+            &self
+                .send(Write {
+                    force: true,
+                    ..write
+                })
+                .await?,
+        )
     }
 
     async fn send(&self, write: Write<'_>) -> Result<Reply> {
@@ -141,7 +148,9 @@ impl Subresource {
     }
 
     fn encode(&self, body: &impl Serialize) -> Result<Vec<u8>> {
-        Ok(json_of(&self.objects.kind(), body)?.to_string().into_bytes())
+        Ok(json_of(&self.objects.kind(), body)?
+            .to_string()
+            .into_bytes())
     }
 
     /// serde's messages quote values, and a reply may be a token.

@@ -28,7 +28,12 @@ impl<K: View + Serialize> Objects<K> {
         change: impl FnMut(&mut K) + Send,
     ) -> Result<Object<K>> {
         let mut edit = edit_as(change);
-        Ok(self.view().edit(name.into(), None, &mut edit).await?.0.into_view())
+        Ok(self
+            .view()
+            .edit(name.into(), None, &mut edit)
+            .await?
+            .0
+            .into_view())
     }
 
     /// As [`update`](Self::update), through the `status` subresource, which ignores changes to
@@ -39,7 +44,12 @@ impl<K: View + Serialize> Objects<K> {
         change: impl FnMut(&mut K) + Send,
     ) -> Result<Object<K>> {
         let mut edit = edit_as(change);
-        Ok(self.view().edit(name.into(), STATUS, &mut edit).await?.0.into_view())
+        Ok(self
+            .view()
+            .edit(name.into(), STATUS, &mut edit)
+            .await?
+            .0
+            .into_view())
     }
 
     /// Gives the existing object the fields of `object`, and keeps those that `K` lacks.
@@ -57,12 +67,19 @@ impl<K: View + Serialize> Objects<K> {
     async fn replace_at(&self, subresource: Option<&str>, object: &K) -> Result<Object<K>> {
         let after = body_of(&self.kind(), object)?;
         let mut edit = |current: &Object, raw: &Value| {
-            let before = body_of(current.kind(), &decode_copy::<K>(current, ManagedFields::Skip)?)?;
+            let before = body_of(
+                current.kind(),
+                &decode_copy::<K>(current, ManagedFields::Skip)?,
+            )?;
             carry_over(current.kind(), raw, &before, &after)
         };
         // The given version is to be compared with the server's, not with the cache's.
         let live = self.through(self.client.untracked().live());
-        Ok(live.edit(name_in(&after), subresource, &mut edit).await?.0.into_view())
+        Ok(live
+            .edit(name_in(&after), subresource, &mut edit)
+            .await?
+            .0
+            .into_view())
     }
 }
 
@@ -73,7 +90,12 @@ fn edit_as<K: View + Serialize>(
         let mut typed: K = decode_copy(object, ManagedFields::Skip)?;
         let before = body_of(object.kind(), &typed)?;
         change(&mut typed);
-        carry_over(object.kind(), raw, &before, &body_of(object.kind(), &typed)?)
+        carry_over(
+            object.kind(),
+            raw,
+            &before,
+            &body_of(object.kind(), &typed)?,
+        )
     }
 }
 
@@ -144,5 +166,7 @@ fn pin(body: &mut Value, raw: &Value) -> bool {
     for field in ["namespace", "creationTimestamp", "generation"] {
         restore(field);
     }
-    ["uid", "resourceVersion"].map(restore).contains(&Some(true))
+    ["uid", "resourceVersion"]
+        .map(restore)
+        .contains(&Some(true))
 }

@@ -135,7 +135,12 @@ impl<K: View> Objects<K> {
         self.patch_at(None, name.into(), patch).await
     }
 
-    pub(super) async fn patch_at(&self, subresource: Option<&str>, name: Name<'_>, patch: &Patch) -> Result<Object<K>> {
+    pub(super) async fn patch_at(
+        &self,
+        subresource: Option<&str>,
+        name: Name<'_>,
+        patch: &Patch,
+    ) -> Result<Object<K>> {
         let kind = self.open().await?;
         let (content_type, body) = patch.parts();
         let write = Write {

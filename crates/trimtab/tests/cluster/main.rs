@@ -7,3 +7,4 @@
 
 mod api;
 mod cache;
+mod client;

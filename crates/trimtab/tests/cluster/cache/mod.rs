@@ -1,6 +1,6 @@
 //! The cache, through a `Client` and the fault proxy.
 
-mod fixture;
+pub mod fixture;
 mod reading;
 
 use std::time::Duration;
