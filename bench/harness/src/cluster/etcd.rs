@@ -15,17 +15,16 @@ use trimtab_testkit::ControlPlane;
 
 pub(crate) struct Etcd {
     client: Client<HttpConnector, Full<Bytes>>,
-    port: u16,
+    url: String,
 }
 
 impl Etcd {
-    pub(crate) fn of(plane: &ControlPlane) -> Result<Self> {
-        let ports = std::fs::read(plane.dir().join("ports.json"))?;
-        let [_api_server, port, _peer]: [u16; 3] = serde_json::from_slice(&ports)?;
+    pub(crate) fn of(plane: &ControlPlane) -> Self {
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
         let client = Client::builder(TokioExecutor::new()).build(connector);
-        Ok(Self { client, port })
+        let url = plane.etcd_url();
+        Self { client, url }
     }
 
     /// Stores values under keys. There are no transactions, so each gets its own revision.
@@ -57,7 +56,7 @@ impl Etcd {
     }
 
     async fn call(&self, method: &str, body: Value) -> Result<Value> {
-        let url = format!("http://127.0.0.1:{}/v3/kv/{method}", self.port);
+        let url = format!("{}/v3/kv/{method}", self.url);
         let request = http::Request::post(url).body(body.to_string().into())?;
         let (head, body) = self.client.request(request).await?.into_parts();
         let reply: Value = serde_json::from_slice(&body.collect().await?.to_bytes())?;

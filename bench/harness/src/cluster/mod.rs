@@ -28,6 +28,11 @@ pub(crate) struct Cluster {
 impl Cluster {
     /// Starts a control plane, whose data stays in `dir` if there is one.
     pub(crate) async fn start(dir: Option<PathBuf>) -> Result<Self> {
+        let cluster = Self::start_on_any_etcd(dir).await?;
+        cluster.require_streaming_lists().await
+    }
+
+    pub(crate) async fn start_on_any_etcd(dir: Option<PathBuf>) -> Result<Self> {
         let mut builder = ControlPlane::builder()
             .etcd_flag("--quota-backend-bytes=8589934592")
             .etcd_flag("--unsafe-no-fsync=true")
@@ -39,12 +44,11 @@ impl Cluster {
             builder = builder.dir(dir);
         }
         let plane = builder.start().await?;
-        let cluster = Self {
+        Ok(Self {
             client: plane.client(),
             kubeconfig: plane.kubeconfig_path().to_owned(),
             plane: Some(plane),
-        };
-        cluster.require_streaming_lists().await
+        })
     }
 
     /// Uses a cluster that is already filled.

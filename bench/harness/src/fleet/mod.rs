@@ -5,6 +5,8 @@ mod pods;
 mod secrets;
 mod stencil;
 mod text;
+#[cfg(test)]
+mod weight;
 mod widgets;
 
 use anyhow::Result;
@@ -24,7 +26,7 @@ type Stored = (String, String);
 /// Fills the cluster with `count` objects, unless its kept data has them already.
 pub(crate) async fn load(cluster: &Cluster, kind: Kind, count: usize) -> Result<()> {
     let plane = cluster.plane()?;
-    let etcd = Etcd::of(plane)?;
+    let etcd = Etcd::of(plane);
     let done = format!("/trimtab-bench/loaded/{}", kind.plural());
     if etcd.contains(&done).await? {
         return cluster.wait_for_watch_cache(kind, 0).await;

@@ -130,7 +130,7 @@ impl Churn<'_> {
     async fn relist(&mut self) -> Result<()> {
         eprintln!("relist");
         let plane = self.cluster.plane()?;
-        let (etcd, spare) = (Etcd::of(plane)?, self.options.pods);
+        let (etcd, spare) = (Etcd::of(plane), self.options.pods);
         let (key, pod) = self.pods.stored(spare, 0);
         etcd.put([(key.clone(), pod)]).await?;
         self.settle().await?;
@@ -155,7 +155,7 @@ impl Churn<'_> {
     }
 
     async fn rewrite(&mut self) -> Result<()> {
-        let etcd = Etcd::of(self.cluster.plane()?)?;
+        let etcd = Etcd::of(self.cluster.plane()?);
         self.record(Bytes.of("RSS before the rewrites"), |running| {
             running.process.rss()
         })?;

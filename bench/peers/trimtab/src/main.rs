@@ -68,6 +68,9 @@ impl<K: View> Reader for Cached<K> {
 
     fn decodes(&self) -> Option<Decodes> {
         let stats = self.1.cache().decode_stats();
-        Some(Decodes { hits: stats.hits, misses: stats.misses })
+        Some(Decodes {
+            hits: stats.hits,
+            misses: stats.misses,
+        })
     }
 }
