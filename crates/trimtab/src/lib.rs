@@ -20,6 +20,7 @@
 pub mod api;
 pub mod cache;
 pub mod client;
+pub mod controller;
 mod error;
 mod rebase;
 mod serve;
@@ -31,6 +32,7 @@ pub use trimtab_store::{self as store, Decoded, Metadata, Object, View};
 pub use crate::{
     cache::Scope,
     client::{Client, Objects},
+    controller::{Action, Context, Controller},
     error::{Error, Result},
     typed::{Typed, kind_of},
 };

@@ -52,6 +52,7 @@ pub(crate) use self::{
     range::Range,
     read::Want,
     source::Source,
+    subscription::{ViewCheck, next_resync},
     tracking::{Purpose, Reader, Reads, Tracking, Wake},
 };
 use crate::{Error, Result, Typed, api::Api, typed::kind_of};

@@ -150,7 +150,7 @@ impl<K> Subscription<K> {
 }
 
 /// Jittered, so that subscribers which started together do not resync together.
-fn next_resync(period: Duration) -> Instant {
+pub(crate) fn next_resync(period: Duration) -> Instant {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
     Instant::now()
         + period

@@ -1,0 +1,118 @@
+//! Telling a controller's own writes from other changes, when the watch brings them back.
+
+use hashbrown::HashMap;
+use trimtab_store::Object;
+
+use super::{Cause, Key, Trigger, key::digest};
+use crate::client::{Answer, Written};
+
+/// At least this many marks are remembered. The echo of an older write counts as someone else's.
+const REMEMBERED: usize = 7_000;
+
+/// Names one change of one object.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Mark(u64);
+
+impl Mark {
+    pub(super) fn change(object: &Object, is_new_generation: bool) -> Self {
+        let version = object.resource_version();
+        Self(digest((object.uid(), version, is_new_generation)))
+    }
+
+    pub(super) fn removal(uid: &str) -> Self {
+        Self(digest(uid))
+    }
+
+    /// The changes that a write can have caused.
+    pub(super) fn of_write(written: &Written<'_>) -> [Option<Self>; 2] {
+        match written.answer {
+            // A status write that changes nothing is answered with the latest version, which may
+            // be a user's edit. It cannot have raised the generation.
+            Answer::Object(object) => [
+                Some(Self::change(object, false)),
+                (written.subresource != Some("status")).then(|| Self::change(object, true)),
+            ],
+            Answer::Gone { uid, .. } => [Some(Self::removal(uid)), None],
+            Answer::Other => [None, None],
+        }
+    }
+}
+
+/// A trigger that has yet to be told from an echo.
+#[derive(Clone)]
+pub(super) struct Signal {
+    pub(super) trigger: Trigger,
+    pub(super) mark: Option<Mark>,
+    /// The object was read only to see whether it had to be written.
+    pub(super) is_drift: bool,
+}
+
+impl Signal {
+    pub(super) fn about(cause: Cause, object: Object, mark: Mark) -> Self {
+        let mut signal = Self::from(cause);
+        (signal.trigger.object, signal.mark) = (Some(object), Some(mark));
+        signal
+    }
+}
+
+impl From<Cause> for Signal {
+    fn from(cause: Cause) -> Self {
+        Self {
+            trigger: cause.into(),
+            mark: None,
+            is_drift: false,
+        }
+    }
+}
+
+pub(super) enum Origin {
+    Outside,
+    /// The last of this many own writes, each made by a run that the one before had caused.
+    Own {
+        depth: u16,
+    },
+    /// The key's own run has already acted on it.
+    NoNews,
+}
+
+#[derive(Clone, Copy)]
+struct Echo {
+    writer: u32,
+    depth: u16,
+    is_seen: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Echoes {
+    recent: HashMap<Mark, Echo>,
+    older: HashMap<Mark, Echo>,
+}
+
+impl Echoes {
+    /// `is_seen` says that the writer's run goes on with the written state.
+    pub(super) fn expect(&mut self, mark: Mark, writer: &Key, depth: u16, is_seen: bool) {
+        if self.recent.len() >= REMEMBERED {
+            std::mem::swap(&mut self.recent, &mut self.older);
+            self.recent.clear();
+        }
+        let echo = Echo {
+            writer: digest(writer) as u32,
+            depth,
+            is_seen,
+        };
+        self.recent.insert(mark, echo);
+    }
+
+    pub(super) fn origin(&self, signal: &Signal, key: &Key) -> Origin {
+        let find = |mark: Mark| self.recent.get(&mark).or_else(|| self.older.get(&mark));
+        match signal.mark.and_then(find) {
+            None => Origin::Outside,
+            Some(echo)
+                if (echo.is_seen || signal.is_drift) && echo.writer == digest(key) as u32 =>
+            {
+                Origin::NoNews
+            }
+            Some(echo) => Origin::Own { depth: echo.depth },
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! What the tasks of one running controller share.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+use trimtab_query::Kind;
+
+use super::{
+    Gate, Key,
+    builder::{Spec, Work},
+    context::Extension,
+    echoes::{Mark, Signal},
+    history::History,
+    metrics::Series,
+    queue::Lane,
+    schedule::Schedule,
+};
+use crate::Client;
+
+const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(super) struct Engine {
+    pub(super) spec: Spec,
+    pub(super) work: Work,
+    pub(super) client: Client,
+    pub(super) gate: Gate,
+    pub(super) series: Series,
+    pub(super) schedule: Mutex<Schedule>,
+    pub(super) health: Mutex<Health>,
+    pub(super) history: Mutex<History>,
+    pub(super) shared: Mutex<Vec<Extension>>,
+    pub(super) runs: AtomicU64,
+    pub(super) work_is_ready: Notify,
+    pub(super) timers_changed: Notify,
+    /// Tells those who wait for the controller to be idle or drained to look again.
+    pub(super) calmed: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct Health {
+    /// The watches that have yet to load, by their number, each with its latest trouble.
+    pub(super) loading: Vec<(usize, String)>,
+    pub(super) last_error: Option<String>,
+}
+
+impl Engine {
+    /// Every change of the schedule goes through here, so that nobody who waits is forgotten.
+    pub(super) fn update<T>(&self, change: impl FnOnce(&mut Schedule, Instant) -> T) -> T {
+        let mut schedule = self.schedule.lock();
+        let (was_ready, was_due) = (schedule.ready(), schedule.queue.next_due());
+        let result = change(&mut schedule, Instant::now());
+        let (ready, running) = (schedule.ready(), schedule.runs().len());
+        let due = schedule.queue.next_due();
+        for lane in [Lane::Fresh, Lane::Backlog] {
+            self.series.depth[lane as usize].set(schedule.queue.ready(lane) as i64);
+        }
+        self.series.active.set(running as i64);
+        drop(schedule);
+        if ready > was_ready {
+            self.series.adds.inc_by((ready - was_ready) as u64);
+        }
+        if ready > 0 && running < self.spec.workers {
+            self.work_is_ready.notify_one();
+        }
+        if due.is_some_and(|due| was_due.is_none_or(|was_due| due < was_due)) {
+            self.timers_changed.notify_one();
+        }
+        if running == 0 {
+            self.calmed.notify_waiters();
+        }
+        result
+    }
+
+    pub(super) fn signal(&self, key: &Key, signal: Signal) {
+        self.update(|schedule, now| schedule.signal(key, signal, now));
+    }
+
+    pub(super) fn expect(&self, marks: [Option<Mark>; 2], writer: &Key, depth: u16, is_seen: bool) {
+        let mut schedule = self.schedule.lock();
+        for mark in marks.into_iter().flatten() {
+            schedule.echoes.expect(mark, writer, depth, is_seen);
+        }
+    }
+
+    pub(super) fn next_run_id(&self) -> u64 {
+        self.runs.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Whether objects of `kind`, in any version, are what this controller reconciles.
+    pub(super) fn reconciles(&self, kind: &Kind) -> bool {
+        matches!(&self.work, Work::Objects(own, _)
+            if own.kind.kind == kind.kind && own.kind.group == kind.group)
+    }
+
+    pub(super) fn is_leading(&self) -> bool {
+        let term = self.gate.borrow();
+        term.as_ref().is_some_and(|term| !term.ended.is_cancelled())
+    }
+
+    /// Reports trouble outside a run. Trouble that repeats is logged once.
+    pub(super) fn report(&self, error: String) {
+        let mut health = self.health.lock();
+        if health.last_error.as_ref() != Some(&error) {
+            tracing::warn!(controller = %self.spec.name, "{error}");
+            health.last_error = Some(error);
+        }
+    }
+
+    /// Releases timers as they fall due, and keeps the gauges of running work fresh.
+    pub(super) async fn keep_time(&self) {
+        loop {
+            let next = self.update(|schedule, now| {
+                let ages = || schedule.runs().map(|since| (now - since).as_secs_f64());
+                self.series
+                    .unfinished
+                    .set(ages().fold(0.0, |sum, age| sum + age));
+                self.series.longest.set(ages().fold(0.0, f64::max));
+                let refresh = now + GAUGE_INTERVAL;
+                let due = schedule.queue.release_due(now);
+                due.map_or(refresh, |due| due.min(refresh))
+            });
+            let _ = tokio::time::timeout_at(next, self.timers_changed.notified()).await;
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! When a controller may work.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+/// One stretch of leadership.
+#[derive(Clone)]
+pub(crate) struct Term {
+    /// Asked before each attempt of each write.
+    pub(crate) fence: Arc<dyn Fn() -> bool + Send + Sync>,
+    /// Cancels the term's runs. It must fire before the gate shows anything else.
+    pub(crate) ended: CancellationToken,
+}
+
+/// The current term. With `None`, a controller keeps its caches warm and runs nothing.
+pub(crate) type Gate = watch::Receiver<Option<Term>>;
+
+impl Term {
+    /// The gate of a controller that needs no election.
+    pub(crate) fn endless() -> Gate {
+        let term = Self {
+            fence: Arc::new(|| true),
+            ended: CancellationToken::new(),
+        };
+        watch::channel(Some(term)).1
+    }
+
+    /// Waits for a term that has not ended. `None` if there will never be one.
+    pub(super) async fn next(gate: &mut Gate) -> Option<Self> {
+        let is_live =
+            |term: &Option<Self>| term.as_ref().is_some_and(|it| !it.ended.is_cancelled());
+        gate.wait_for(is_live).await.ok()?.clone()
+    }
+}

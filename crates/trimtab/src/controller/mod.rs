@@ -1,0 +1,43 @@
+//! Controllers: a function that is run for each object, and again whenever the object or anything
+//! that the function read changes.
+//!
+//! Start with [`Controller::of`]. `docs/controllers.md` is the guide.
+
+mod action;
+mod builder;
+mod context;
+mod echoes;
+mod engine;
+pub(crate) mod finalizer;
+mod gate;
+mod handler;
+mod history;
+mod key;
+mod mapping;
+mod metrics;
+mod predicate;
+mod queue;
+mod run;
+mod running;
+mod schedule;
+mod source;
+mod trigger;
+mod watch;
+mod worker;
+
+pub use self::{
+    action::Action,
+    builder::{Builder, Controller, Gone, Keyed, Of, Subject},
+    context::Context,
+    handler::{BoxError, Handler, Reconciled},
+    history::RunReport,
+    key::{CustomKey, Key},
+    predicate::{Change, Predicate},
+    running::{Running, Status},
+    trigger::{Cause, Trigger},
+    watch::{Route, Watch},
+};
+pub(crate) use self::{
+    gate::{Gate, Term},
+    metrics::Metrics,
+};

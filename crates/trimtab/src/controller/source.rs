@@ -1,0 +1,251 @@
+//! Following one kind for a controller.
+
+use std::sync::Arc;
+
+use trimtab_query::{Kind, Query};
+use trimtab_store::{Kept, Object, View, wire::ManagedFields};
+
+use super::{
+    Cause, Change, Gone, Key, Predicate,
+    echoes::{Mark, Signal},
+    engine::Engine,
+    finalizer::finalizers_of,
+    predicate::Test,
+};
+use crate::{
+    Error, Result,
+    cache::{Event, Removal, Subscription, ViewCheck},
+};
+
+/// Which objects to follow, and which of their changes count.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub(super) kind: Kind,
+    pub(super) query: Query,
+    pub(super) predicate: Option<Predicate>,
+    pub(super) is_optional: bool,
+    check_view: ViewCheck,
+}
+
+impl Source {
+    pub(super) fn new<K: View>(kind: Kind) -> Self {
+        Self {
+            kind,
+            query: Query::new(),
+            predicate: None,
+            is_optional: false,
+            check_view: Kept::check_view::<K>,
+        }
+    }
+
+    pub(super) fn narrow(&mut self, query: Query) {
+        self.query = std::mem::take(&mut self.query).and(query);
+    }
+
+    pub(super) fn filter(&mut self, predicate: Predicate) {
+        self.predicate = Some(match self.predicate.take() {
+            Some(earlier) => earlier.and(predicate),
+            None => predicate,
+        });
+    }
+}
+
+/// Decodes whatever the cache keeps of the object, where a view would have to be vouched for.
+pub(super) fn read_as<V: View>(object: &Object) -> Result<V> {
+    let expanded = object.expand()?;
+    let decoded = expanded
+        .encoded()
+        .decode(object.kind(), ManagedFields::Keep);
+    decoded.map_err(|error| Error::invalid(object.kind(), format!("{}: {error}", object.key())))
+}
+
+pub(super) struct Follower {
+    engine: Arc<Engine>,
+    source: Source,
+    number: usize,
+    events: Subscription,
+    test: Option<Test>,
+    is_synced: bool,
+    last_removed: Option<Key>,
+}
+
+/// One change, and whether the predicates let it through.
+pub(super) struct Observed {
+    pub(super) old: Option<Object>,
+    /// For a removal, the last state.
+    pub(super) latest: Object,
+    pub(super) removal: Option<Removal>,
+    pub(super) counts: bool,
+    pub(super) is_initial: bool,
+}
+
+impl Observed {
+    pub(super) fn signal(&self, cause: Cause) -> Signal {
+        let latest = &self.latest;
+        let is_raised = |old: &Object| old.generation() != latest.generation();
+        let mark = match self.removal {
+            _ if self.is_initial => return Cause::Start.into(),
+            Some(Removal::Deleted | Removal::Unknown) => Mark::removal(latest.uid()),
+            _ => Mark::change(latest, self.old.as_ref().is_some_and(is_raised)),
+        };
+        Signal::about(cause, latest.clone(), mark)
+    }
+}
+
+impl Follower {
+    pub(super) fn new(engine: &Arc<Engine>, source: Source, number: usize) -> Self {
+        if !source.is_optional {
+            let loading = (number, source.kind.to_string());
+            engine.health.lock().loading.push(loading);
+        }
+        let (cache, kind) = (engine.client.cache().clone(), source.kind.clone());
+        let events = Subscription::new(cache, kind, source.query.clone(), source.check_view);
+        Self {
+            engine: engine.clone(),
+            events: events.within_scope(),
+            source,
+            number,
+            test: None,
+            is_synced: false,
+            last_removed: None,
+        }
+    }
+
+    /// Checks the predicates against the kind, for as long as that takes.
+    pub(super) async fn prepare(&mut self) {
+        let cache = self.engine.client.cache().clone();
+        let mut backoff = cache.options().backoff.clone();
+        while let Some(predicate) = self
+            .source
+            .predicate
+            .as_ref()
+            .filter(|_| self.test.is_none())
+        {
+            match Test::new(predicate, &cache, &self.source.kind).await {
+                Ok(test) => self.test = Some(test),
+                Err(error) => {
+                    self.report(&error);
+                    tokio::time::sleep(backoff.next_delay()).await;
+                }
+            }
+        }
+    }
+
+    /// Cancelling this loses nothing.
+    pub(super) async fn next(&mut self) -> Observed {
+        loop {
+            let (old, latest, removal) = match self.events.next().await {
+                Ok(Event::Added(new) | Event::Resynced(new)) => (None, new, None),
+                Ok(Event::Changed { old, new }) => (Some(old), new, None),
+                Ok(Event::Removed { last, reason, .. }) => (None, last, Some(reason)),
+                Ok(Event::Synced) => {
+                    self.is_synced = true;
+                    let mut health = self.engine.health.lock();
+                    health.loading.retain(|(number, _)| *number != self.number);
+                    self.engine.calmed.notify_waiters();
+                    continue;
+                }
+                Err(error) => {
+                    self.report(&error);
+                    continue;
+                }
+            };
+            let change = match removal {
+                Some(_) => Change::Removed(&latest),
+                None => old
+                    .as_ref()
+                    .map_or(Change::Added(&latest), |old| Change::Changed {
+                        old,
+                        new: &latest,
+                    }),
+            };
+            return Observed {
+                counts: self.counts(change),
+                is_initial: !self.is_synced && matches!(change, Change::Added(_)),
+                old,
+                latest,
+                removal,
+            };
+        }
+    }
+
+    fn counts(&mut self, change: Change<'_>) -> bool {
+        let Some(test) = &self.test else {
+            return true;
+        };
+        let passes = test.passes(change).unwrap_or_else(|failure| {
+            let object = change.object();
+            self.engine
+                .report(format!("the predicate for {object:?}: {failure}"));
+            true
+        });
+        let removed = self.last_removed.take();
+        let cannot_be_hidden = match change {
+            Change::Added(new) => {
+                new.is_terminating() || removed.is_some_and(|key| key.path() == new.key())
+            }
+            Change::Changed { old, new } => new.is_terminating() && !old.is_terminating(),
+            Change::Removed(last) => {
+                self.last_removed = Some(last.into());
+                true
+            }
+        };
+        passes || cannot_be_hidden
+    }
+
+    fn report(&self, error: &Error) {
+        let (name, kind) = (&self.engine.spec.name, &self.source.kind);
+        if self.source.is_optional && error.is_no_such_kind() {
+            return tracing::debug!(controller = %name, %kind, "an optional kind is not installed");
+        }
+        let trouble = format!("cannot follow {kind}: {error}");
+        for (number, state) in &mut self.engine.health.lock().loading {
+            if *number == self.number {
+                state.clone_from(&trouble);
+            }
+        }
+        self.engine.report(trouble);
+    }
+}
+
+/// Keeps the schedule's keys equal to the objects of the reconciled kind.
+pub(super) async fn follow_reconciled(engine: Arc<Engine>, mut follower: Follower) {
+    follower.prepare().await;
+    loop {
+        let observed = follower.next().await;
+        let key = Key::from(&observed.latest);
+        if let Some(reason) = observed.removal {
+            if reason == Removal::Left {
+                warn_of_stranded_finalizers(&engine, &observed.latest);
+            }
+            // A standby would pile these up, and repeat the leader's work when its turn came.
+            let is_handled = engine.spec.on_gone.is_some() && engine.is_leading();
+            let last = observed.latest;
+            let gone = is_handled.then_some(Gone { last, reason });
+            engine.update(|schedule, now| schedule.dismiss(&key, gone, now));
+            continue;
+        }
+        engine.update(|schedule, now| {
+            let cause = if observed.old.is_none() {
+                schedule.enrol(key.clone(), &observed.latest);
+                Cause::Created
+            } else {
+                Cause::Changed
+            };
+            if observed.counts {
+                schedule.signal(&key, observed.signal(cause), now);
+            }
+        });
+    }
+}
+
+fn warn_of_stranded_finalizers(engine: &Engine, object: &Object) {
+    for finalizer in &engine.spec.finalizers {
+        if finalizers_of(object).is_ok_and(|names| names.contains(&finalizer.name)) {
+            engine.report(format!(
+                "{object:?} no longer matches, and keeps the finalizer {}",
+                finalizer.name
+            ));
+        }
+    }
+}
