@@ -30,6 +30,7 @@ pub(super) struct Family {
     pub(super) kind: Kind,
     pub(super) kept: Option<Arc<Kept>>,
     pub(super) budget: Arc<DecodeBudget>,
+    pub(super) failed_decodes: std::sync::atomic::AtomicU64,
 }
 
 /// How to read some of a family's objects. Each holds it, so a dictionary goes with its last one.

@@ -206,6 +206,8 @@ impl<K> Object<K> {
     }
 
     pub(crate) fn undecodable(&self, view: impl fmt::Display, reason: impl fmt::Display) -> Error {
+        let count = &self.stored.codec.family.failed_decodes;
+        count.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         Error::Undecodable {
             kind: self.kind().kind.clone(),
             object: self.key().to_owned(),

@@ -1,6 +1,10 @@
 //! Turns wire bytes into objects, and decides when a kind gets a new dictionary.
 
-use std::{borrow::Cow, fmt, mem, sync::Arc};
+use std::{
+    borrow::Cow,
+    fmt, mem,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -39,9 +43,19 @@ impl Packer {
     /// A packer of whole objects, or of just their `kept` fields.
     pub fn new(kind: Kind, kept: Option<Arc<Kept>>, budget: Arc<DecodeBudget>) -> Self {
         Self {
-            family: Arc::new(Family { kind, kept, budget }),
+            family: Arc::new(Family {
+                kind,
+                kept,
+                budget,
+                failed_decodes: 0.into(),
+            }),
             trainers: Mutex::default(),
         }
+    }
+
+    /// How often one of its objects did not fit the type, path or index that read it.
+    pub fn failed_decodes(&self) -> u64 {
+        self.family.failed_decodes.load(Relaxed)
     }
 
     /// An object for keeping: compressed.

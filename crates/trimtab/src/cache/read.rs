@@ -172,9 +172,14 @@ impl KindCache {
                 }
             }
         }
-        let mut keys = want.keys().take(MAX_INDEXES);
-        let lacks_index = !patience.has_indexed && keys.any(|key| !state.store.is_indexed(key));
-        Ok(lacks_index.then_some(Obstacle::NoIndex))
+        let unindexed = want.keys().position(|key| !state.store.is_indexed(key));
+        if !patience.has_indexed && unindexed.is_some_and(|position| position < MAX_INDEXES) {
+            return Ok(Some(Obstacle::NoIndex));
+        }
+        if want.keys().next().is_some() {
+            self.activity.note_query(unindexed.is_none());
+        }
+        Ok(None)
     }
 
     fn feed_obstacle(

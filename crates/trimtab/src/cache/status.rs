@@ -26,6 +26,12 @@ pub struct KindStatus {
     pub bytes: usize,
     /// The labels, paths and functions that have an index now.
     pub indexes: Vec<String>,
+    /// Queries by label or field that indexes answered.
+    pub indexed_queries: u64,
+    /// Those that had to read objects, for want of room for an index.
+    pub scanning_queries: u64,
+    /// How often an object did not fit the type, path or index that read it.
+    pub failed_decodes: u64,
     /// How many lists came after a watch's first.
     pub relists: u64,
     /// Own writes that the watch has not reached yet.
@@ -74,11 +80,22 @@ pub(super) struct Activity {
     /// Seconds since the epoch; zero for never.
     last_contact: AtomicU64,
     protobuf: AtomicBool,
+    indexed_queries: AtomicU64,
+    scanning_queries: AtomicU64,
 }
 
 impl Activity {
     pub(super) fn note_format(&self, format: Format) {
         self.protobuf.store(format != Format::Json, Relaxed);
+    }
+
+    pub(super) fn note_query(&self, is_indexed: bool) {
+        let count = if is_indexed {
+            &self.indexed_queries
+        } else {
+            &self.scanning_queries
+        };
+        count.fetch_add(1, Relaxed);
     }
 
     pub(super) fn note_contact(&self) {
@@ -98,6 +115,9 @@ impl KindCache {
             objects: state.store.len(),
             bytes: state.store.bytes(),
             indexes: state.store.indexes().map(ToString::to_string).collect(),
+            indexed_queries: self.activity.indexed_queries.load(Relaxed),
+            scanning_queries: self.activity.scanning_queries.load(Relaxed),
+            failed_decodes: self.packer.failed_decodes() + self.whole.failed_decodes(),
             relists: state.relists,
             own_writes: state.overlay.entries.len(),
             listeners: self.listeners.lock().iter().count(),
