@@ -71,6 +71,12 @@ pub enum Error {
         /// What is wrong, and what to do instead.
         problem: String,
     },
+    /// A manager cannot run as it was set up.
+    #[error("{problem}")]
+    Setup {
+        /// What is wrong, and what to do instead.
+        problem: String,
+    },
 }
 
 fn because(cause: &Option<Box<Error>>) -> String {
@@ -118,6 +124,12 @@ impl Error {
 
     pub(crate) fn api_says(&self, test: impl FnOnce(&api::Error) -> bool) -> bool {
         matches!(self, Self::Api(error) if test(error))
+    }
+
+    pub(crate) fn setup(problem: impl Into<String>) -> Self {
+        Self::Setup {
+            problem: problem.into(),
+        }
     }
 
     pub(crate) fn invalid(kind: &trimtab_query::Kind, problem: impl Into<String>) -> Self {

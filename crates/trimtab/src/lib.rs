@@ -22,6 +22,7 @@ pub mod cache;
 pub mod client;
 pub mod controller;
 mod error;
+pub mod manager;
 mod rebase;
 mod serve;
 mod typed;
@@ -34,5 +35,6 @@ pub use crate::{
     client::{Client, Objects},
     controller::{Action, Context, Controller},
     error::{Error, Result},
+    manager::Manager,
     typed::{Typed, kind_of},
 };

@@ -48,6 +48,7 @@ pub struct Api {
 
 struct Shared {
     client: kube::Client,
+    host: String,
     options: Options,
     permits: Semaphore,
     discovery: discovery::Discovery,
@@ -64,7 +65,13 @@ impl Api {
     /// Like [`Api::new`], with chosen options.
     pub fn with_options(config: kube::Config, options: Options) -> Result<Self> {
         let permits = options.concurrency.clamp(1, Semaphore::MAX_PERMITS);
+        let url = &config.cluster_url;
+        let port = url
+            .port()
+            .map(|port| format!(":{port}"))
+            .unwrap_or_default();
         let shared = Shared {
+            host: format!("{}{port}", url.host().unwrap_or_default()),
             client: connect::client(config, &options.user_agent)?,
             permits: Semaphore::new(permits),
             options,
@@ -85,6 +92,11 @@ impl Api {
     /// The namespace of the kubeconfig's context, or the Pod's own.
     pub fn default_namespace(&self) -> &str {
         self.shared.client.default_namespace()
+    }
+
+    /// The server's host, with its port if the URL has one.
+    pub fn host(&self) -> &str {
+        &self.shared.host
     }
 
     /// The options in force.

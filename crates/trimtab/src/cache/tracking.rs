@@ -146,11 +146,22 @@ impl Reads {
         Ok(())
     }
 
-    /// What this run read, in words. A query's values are in it.
+    /// What this run read, in words. A query's values are left out, since they may come from a
+    /// Secret.
     pub(crate) fn describe(&self) -> Vec<String> {
         let describe = |(kind, interest): (Arc<KindCache>, Interest)| match interest {
             Interest::Range(range) => format!("{} {}", kind.kind().kind, range.as_ref()),
-            Interest::Filter(filter) => format!("{} matching {filter}", kind.kind().kind),
+            Interest::Filter(filter) => {
+                let ranges = kind.ranges_of(Want::Filter(&filter));
+                let ranges: Vec<_> = ranges.iter().map(ToString::to_string).collect();
+                let keys: Vec<_> = filter.keys().map(ToString::to_string).collect();
+                format!(
+                    "{} {}, by [{}]",
+                    kind.kind().kind,
+                    ranges.join(", "),
+                    keys.join(", ")
+                )
+            }
         };
         self.of_this_run().into_iter().map(describe).collect()
     }

@@ -166,6 +166,13 @@ impl Client {
         self.derive(|settings| settings.default_namespace = Some(namespace.into()))
     }
 
+    /// This client, turned to the cluster and the cache of `other`. In a reconcile, its reads are
+    /// still tracked and its writes still fenced.
+    #[must_use]
+    pub fn in_cluster(&self, other: &Client) -> Self {
+        self.derive(|settings| settings.cache = other.cache().clone())
+    }
+
     pub(crate) fn tracked(&self, tracking: Tracking) -> Self {
         self.derive(|settings| settings.tracking = Some(tracking))
     }

@@ -44,6 +44,8 @@ pub(super) struct Engine {
 pub(super) struct Health {
     /// The watches that have yet to load, by their number, each with its latest trouble.
     pub(super) loading: Vec<(usize, String)>,
+    /// The numbers of the watches whose latest trouble is that the server lacks their kind.
+    pub(super) undefined: std::collections::BTreeSet<usize>,
     pub(super) last_error: Option<String>,
 }
 

@@ -28,7 +28,7 @@ impl Term {
     }
 
     /// Waits for a term that has not ended. `None` if there will never be one.
-    pub(super) async fn next(gate: &mut Gate) -> Option<Self> {
+    pub(crate) async fn next(gate: &mut Gate) -> Option<Self> {
         let is_live =
             |term: &Option<Self>| term.as_ref().is_some_and(|it| !it.ended.is_cancelled());
         gate.wait_for(is_live).await.ok()?.clone()

@@ -37,6 +37,8 @@ pub struct Status {
     pub synced: bool,
     /// Each kind that it has yet to load, and why, if that is known.
     pub waiting_for: Vec<String>,
+    /// Whether it waits only for kinds that the server does not have, such as a missing CRD.
+    pub lacks_definitions: bool,
     /// The latest thing that went wrong, in a run or a watch. It may have healed since.
     pub last_error: Option<String>,
     /// The age of the oldest run in progress.
@@ -143,17 +145,24 @@ impl Running {
         &self.engine.spec.name
     }
 
+    pub(crate) fn timeout(&self) -> Duration {
+        self.engine.spec.timeout
+    }
+
     /// How it is doing just now.
     pub fn status(&self) -> Status {
-        let (waiting_for, last_error) = {
+        let (waiting_for, lacks_definitions, last_error) = {
             let health = self.engine.health.lock();
             let loading: Vec<_> = health.loading.iter().map(|(_, it)| it.clone()).collect();
-            (loading, health.last_error.clone())
+            let is_undefined = |(number, _): &(usize, String)| health.undefined.contains(number);
+            let lacks_definitions = !loading.is_empty() && health.loading.iter().all(is_undefined);
+            (loading, lacks_definitions, health.last_error.clone())
         };
         let schedule = self.engine.schedule.lock();
         Status {
             synced: waiting_for.is_empty(),
             waiting_for,
+            lacks_definitions,
             last_error,
             longest_running: schedule.runs().min().map(|since| since.elapsed()),
             keys: schedule.keys(),

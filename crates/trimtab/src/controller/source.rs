@@ -199,11 +199,17 @@ impl Follower {
             return tracing::debug!(controller = %name, %kind, "an optional kind is not installed");
         }
         let trouble = format!("cannot follow {kind}: {error}");
-        for (number, state) in &mut self.engine.health.lock().loading {
+        let mut health = self.engine.health.lock();
+        match error.is_no_such_kind() {
+            true => health.undefined.insert(self.number),
+            false => health.undefined.remove(&self.number),
+        };
+        for (number, state) in &mut health.loading {
             if *number == self.number {
                 state.clone_from(&trouble);
             }
         }
+        drop(health);
         self.engine.report(trouble);
     }
 }

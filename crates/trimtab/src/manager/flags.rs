@@ -1,0 +1,295 @@
+//! The command line of Kubebuilder's scaffold, and a few more flags.
+
+use std::{
+    env,
+    ffi::OsString,
+    net::{Ipv6Addr, SocketAddr, ToSocketAddrs},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use clap::{Arg, Args, Command, Parser, builder::BoolishValueParser};
+use jiff::SignedDuration;
+use trimtab_query::Query;
+
+use super::{Certificate, LogFormat, Namespaces, Options, init_logs};
+use crate::{Error, Result};
+
+/// The manager's flags. To add your own, put this in your parser with `#[command(flatten)]`.
+#[derive(Args, Clone, Debug)]
+#[command(about = None, long_about = None, next_help_heading = "Manager")]
+#[group(id = "trimtab")]
+pub struct Flags {
+    /// The kubeconfig file [default: KUBECONFIG, the Pod's service account, ~/.kube/config]
+    #[arg(long, value_name = "FILE", value_parser = any_path)]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// Cache and reconcile only these namespaces
+    #[arg(
+        long,
+        value_name = "A,B",
+        value_delimiter = ',',
+        conflicts_with = "namespace_selector"
+    )]
+    namespaces: Vec<String>,
+    /// Cache and reconcile only the namespaces with these labels
+    #[arg(long, value_name = "SELECTOR")]
+    namespace_selector: Option<String>,
+
+    /// Work only while holding a Lease
+    #[arg(long, switch())]
+    leader_elect: Option<bool>,
+    /// The Lease's name
+    #[arg(long, value_name = "NAME")]
+    leader_election_id: Option<String>,
+    /// The Lease's namespace [default: the Pod's, else the context's]
+    #[arg(long, value_name = "NAME")]
+    leader_election_namespace: Option<String>,
+    /// How long standbys wait for a silent leader [default: 15s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    leader_elect_lease_duration: Option<Duration>,
+    /// How long the leader works without a renewal [default: 10s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    leader_elect_renew_deadline: Option<Duration>,
+    /// How often the Lease is renewed or read [default: 2s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    leader_elect_retry_period: Option<Duration>,
+
+    /// Where to serve /healthz and /readyz; 0 for nowhere
+    #[arg(long, value_name = "ADDRESS", default_value = ":8081")]
+    health_probe_bind_address: String,
+    /// Where to serve /metrics; 0 for nowhere
+    #[arg(long, value_name = "ADDRESS", default_value = "0")]
+    metrics_bind_address: String,
+    /// Use TLS and check scrapers' tokens [default: true, except on loopback]
+    #[arg(long, switch())]
+    metrics_secure: Option<bool>,
+    /// The folder of the metrics certificate [default: a self-signed one]
+    #[arg(long, value_name = "FOLDER", value_parser = any_path)]
+    metrics_cert_path: Option<PathBuf>,
+    /// The metrics certificate in that folder
+    #[arg(long, value_name = "FILE", default_value = "tls.crt")]
+    metrics_cert_name: PathBuf,
+    /// Its key
+    #[arg(long, value_name = "FILE", default_value = "tls.key")]
+    metrics_cert_key: PathBuf,
+
+    /// Serve the program's webhooks [default: true]
+    #[arg(long, env = "ENABLE_WEBHOOKS", switch())]
+    enable_webhooks: Option<bool>,
+    /// Where to serve webhooks; 0 for nowhere [default: :9443]
+    #[arg(long, value_name = "ADDRESS")]
+    webhook_bind_address: Option<String>,
+    /// The folder of the webhook certificate [default: /tmp/k8s-webhook-server/serving-certs]
+    #[arg(long, value_name = "FOLDER", value_parser = any_path)]
+    webhook_cert_path: Option<PathBuf>,
+    /// The webhook certificate in that folder
+    #[arg(long, value_name = "FILE", default_value = "tls.crt")]
+    webhook_cert_name: PathBuf,
+    /// Its key
+    #[arg(long, value_name = "FILE", default_value = "tls.key")]
+    webhook_cert_key: PathBuf,
+    /// How long webhooks are still served after SIGTERM [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    webhook_shutdown_delay: Option<Duration>,
+    /// How long running work may take after SIGTERM [default: 25s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    graceful_shutdown_timeout: Option<Duration>,
+
+    /// How logs are written [default: text]
+    #[arg(long, alias = "zap-encoder", value_name = "FORMAT", ignore_case = true)]
+    log_format: Option<LogFormat>,
+    /// A level, or a filter such as info,trimtab::cache=debug [default: info]
+    #[arg(long, alias = "zap-log-level", env = "RUST_LOG", value_name = "FILTER")]
+    log_level: Option<String>,
+
+    // Deployed manifests pass these.
+    #[arg(long, hide = true, switch())]
+    zap_devel: Option<bool>,
+    #[arg(long = "zap-stacktrace-level", hide = true)]
+    _zap_stacktrace_level: Option<String>,
+    #[arg(long = "zap-time-encoding", hide = true)]
+    _zap_time_encoding: Option<String>,
+    #[arg(long = "enable-http2", hide = true, switch())]
+    _enable_http2: Option<bool>,
+}
+
+impl Flags {
+    /// The settings that the flags ask for.
+    pub fn options(&self) -> Result<Options> {
+        let mut options = Options::default();
+        options.connection.kubeconfig = self.kubeconfig.clone();
+        options.connection.context = self.context.clone();
+        options.namespaces = self.namespaces()?;
+        options.probe_address = bind_address(&self.health_probe_bind_address)?;
+        options.shutdown_timeout = self
+            .graceful_shutdown_timeout
+            .unwrap_or(options.shutdown_timeout);
+
+        let election = &mut options.leader_election;
+        election.enabled = self.leader_elect == Some(true);
+        election.id = self.leader_election_id.clone();
+        election.namespace = self.leader_election_namespace.clone();
+        election.lease_duration = self
+            .leader_elect_lease_duration
+            .unwrap_or(election.lease_duration);
+        election.renew_deadline = self
+            .leader_elect_renew_deadline
+            .unwrap_or(election.renew_deadline);
+        election.retry_period = self
+            .leader_elect_retry_period
+            .unwrap_or(election.retry_period);
+
+        let metrics = &mut options.metrics;
+        metrics.address = bind_address(&self.metrics_bind_address)?;
+        metrics.secure = self.metrics_secure;
+        metrics.certificate = given(&self.metrics_cert_path).map(|folder| Certificate {
+            cert: folder.join(&self.metrics_cert_name),
+            key: folder.join(&self.metrics_cert_key),
+        });
+
+        let webhooks = &mut options.webhooks;
+        let address = self
+            .webhook_bind_address
+            .as_deref()
+            .map(bind_address)
+            .transpose()?;
+        webhooks.enabled = self.enable_webhooks != Some(false) && address != Some(None);
+        webhooks.address = address.flatten();
+        webhooks.certificate = given(&self.webhook_cert_path).map(|folder| Certificate {
+            cert: folder.join(&self.webhook_cert_name),
+            key: folder.join(&self.webhook_cert_key),
+        });
+        webhooks.shutdown_delay = self
+            .webhook_shutdown_delay
+            .unwrap_or(webhooks.shutdown_delay);
+        Ok(options)
+    }
+
+    /// Starts logging as the flags ask, unless the program has set a subscriber of its own.
+    pub fn init_logs(&self) -> Result<()> {
+        let usual = if self.zap_devel == Some(true) {
+            "debug"
+        } else {
+            "info"
+        };
+        init_logs(
+            self.log_format.unwrap_or_default(),
+            self.log_level.as_deref().unwrap_or(usual),
+        )
+    }
+
+    fn namespaces(&self) -> Result<Namespaces> {
+        let names = self.namespaces.iter().map(|name| name.trim().to_owned());
+        let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
+        Ok(match &self.namespace_selector {
+            Some(selector) => Namespaces::Matching(Query::new().labels(selector)?),
+            None if names.is_empty() => Namespaces::All,
+            None => Namespaces::Named(names),
+        })
+    }
+}
+
+/// Parses the program's arguments as [`Parser::parse`] does, but also takes a long flag with one
+/// dash, as Go programs do.
+pub fn parse_args<P: Parser>() -> P {
+    P::parse_from(with_two_dashes(&P::command(), env::args_os()))
+}
+
+fn with_two_dashes(
+    command: &Command,
+    arguments: impl IntoIterator<Item = OsString>,
+) -> Vec<OsString> {
+    let names = |arg: &Arg| {
+        let all = arg
+            .get_all_aliases()
+            .into_iter()
+            .flatten()
+            .chain(arg.get_long());
+        all.map(|name| format!("-{name}")).collect::<Vec<_>>()
+    };
+    let known: Vec<_> = command
+        .get_arguments()
+        .flat_map(names)
+        .chain(["-help".into()])
+        .collect();
+    let mut flags_ended = false;
+    let respell = |argument: OsString| {
+        flags_ended |= argument == "--";
+        match argument.to_str() {
+            Some(text)
+                if !flags_ended && known.iter().any(|it| text.split('=').next() == Some(it)) =>
+            {
+                format!("-{text}").into()
+            }
+            _ => argument,
+        }
+    };
+    arguments.into_iter().map(respell).collect()
+}
+
+/// Reads an address as Go programs take it: `:8080` for every interface, `HOST:PORT`, or `0` or
+/// nothing for no server.
+pub fn bind_address(text: &str) -> Result<Option<SocketAddr>> {
+    let refuse = |why: String| {
+        Error::setup(format!(
+            "cannot listen on {text:?}: {why}; write :PORT, HOST:PORT, or 0 for no server"
+        ))
+    };
+    if matches!(text, "" | "0") {
+        return Ok(None);
+    }
+    if let Some(port) = text.strip_prefix(':') {
+        let port = port
+            .parse::<u16>()
+            .map_err(|_| refuse("not a port number".into()))?;
+        return Ok(Some((Ipv6Addr::UNSPECIFIED, port).into()));
+    }
+    let found = text
+        .to_socket_addrs()
+        .map_err(|error| refuse(error.to_string()))?;
+    let first = found.min_by_key(SocketAddr::is_ipv6);
+    first
+        .map(Some)
+        .ok_or_else(|| refuse("the host has no address".into()))
+}
+
+trait Switch {
+    /// Go's boolean flag: `--name` or `--name=false`.
+    fn switch(self) -> Self;
+}
+
+impl Switch for Arg {
+    fn switch(self) -> Self {
+        self.num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true")
+            .value_name("BOOL")
+            .value_parser(BoolishValueParser::new())
+            .hide_possible_values(true)
+    }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let signed = if text == "0" {
+        Ok(SignedDuration::ZERO)
+    } else {
+        text.parse()
+    };
+    let unsigned = signed.ok().and_then(|signed| signed.try_into().ok());
+    unsigned.ok_or("write a duration such as 500ms, 15s or 1m30s")
+}
+
+/// clap's own parser refuses an empty path, which for Go programs means none.
+fn any_path(text: &str) -> Result<PathBuf, std::convert::Infallible> {
+    Ok(text.into())
+}
+
+fn given(path: &Option<PathBuf>) -> Option<&Path> {
+    path.as_deref().filter(|path| !path.as_os_str().is_empty())
+}
+
+#[cfg(test)]
+mod tests;

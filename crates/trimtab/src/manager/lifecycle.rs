@@ -1,0 +1,196 @@
+//! The order in which a manager's parts start and stop.
+
+use std::{io, net::SocketAddr, ops::Deref, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use tokio::{task::JoinSet, time::timeout};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{
+    Addresses, Handle, Manager, Namespaces, leader::Elector, metrics, namespaces, probes::Probes,
+    shared::Shared,
+};
+use crate::{
+    Error, Result,
+    controller::Term,
+    serve::{CertMetrics, Server},
+};
+
+/// How long controllers are held back for the first attempt at the lock.
+const FIRST_CAMPAIGN: Duration = Duration::from_secs(1);
+
+/// A running manager, which is also its [`Handle`]. Dropping it ends everything at once, as a
+/// crash would: the Lease is left to expire.
+#[must_use]
+pub struct Started {
+    handle: Handle,
+    shutdown_timeout: Duration,
+    tasks: JoinSet<()>,
+    election: Option<AbortOnDropHandle<()>>,
+    resign: CancellationToken,
+    _following_namespaces: Option<AbortOnDropHandle<()>>,
+    _servers: [Option<Server>; 2],
+}
+
+impl Manager {
+    /// Starts everything in the background, and leaves signals alone. It waits neither for caches
+    /// nor for leadership.
+    pub async fn start(self) -> Result<Started> {
+        let client = self.client().await?;
+        let Self {
+            options,
+            mut registry,
+            ..
+        } = self;
+        if self.further_clusters.contains_key("") {
+            return Err(Error::setup("a further cluster needs a name"));
+        }
+        let election = &options.leader_election;
+        let elector = election
+            .enabled
+            .then(|| Elector::new(client.api(), election))
+            .transpose()?;
+        let shared = Arc::new(Shared::new(client, self.further_clusters));
+
+        // Before anything can read, or a watch might span the whole cluster.
+        let following_namespaces = match &options.namespaces {
+            Namespaces::All => None,
+            Namespaces::Named(names) => {
+                shared.client.cache().set_namespaces(names);
+                None
+            }
+            Namespaces::Matching(query) => Some(spawn(namespaces::follow(shared.clone(), query))),
+        };
+
+        let certificates = CertMetrics::default();
+        certificates.register(&mut registry);
+        let metrics = metrics::serve(&shared, &options, registry, &certificates)?;
+        let probes = Probes::new(shared.clone(), &options, self.checks, false)?
+            .serve(options.probe_address)?;
+
+        let mut started = Started {
+            handle: Handle {
+                shared: shared.clone(),
+            },
+            shutdown_timeout: options.shutdown_timeout,
+            tasks: JoinSet::new(),
+            election: None,
+            resign: CancellationToken::new(),
+            _following_namespaces: following_namespaces,
+            _servers: [probes, metrics],
+        };
+        let [probes, metrics] = started
+            ._servers
+            .each_ref()
+            .map(|it| it.as_ref().map(Server::local_addr));
+        started.campaign(elector).await;
+        let mut controllers = self.controllers.into_iter();
+        if let Err(error) =
+            controllers.try_for_each(|(cluster, controller)| shared.add(&cluster, controller))
+        {
+            started.stop().await;
+            return Err(error);
+        }
+        shared.addresses.get_or_init(|| Addresses {
+            probes,
+            metrics,
+            webhooks: None,
+        });
+        for task in self.tasks {
+            started.tasks.spawn(task.run(started.handle.clone()));
+        }
+        Ok(started)
+    }
+}
+
+impl Started {
+    /// Shuts down in order: readiness fails, no new work begins, running work finishes or is
+    /// cancelled at the timeout, and then the Lease is released.
+    pub async fn stop(mut self) {
+        tracing::info!("shutting down");
+        self.shut_down();
+        self.finish_work().await;
+        self.resign.cancel();
+        if let Some(election) = self.election.take()
+            && let Err(error) = election.await
+        {
+            tracing::warn!(%error, "leader election ended without a release");
+        }
+        tracing::info!("stopped");
+    }
+
+    async fn campaign(&mut self, elector: Option<Elector>) {
+        let Some(elector) = elector else {
+            self.shared.term.send_replace(Some(endless_term()));
+            return;
+        };
+        let tried = CancellationToken::new();
+        self.election = Some(spawn(elector.run(
+            self.shared.clone(),
+            tried.clone(),
+            self.resign.clone(),
+        )));
+        // Winning just after the caches have begun to load would load them twice.
+        let _ = timeout(FIRST_CAMPAIGN, tried.cancelled()).await;
+    }
+
+    async fn finish_work(&mut self) {
+        let controllers = self.shared.controllers();
+        let drained = async {
+            join_all(controllers.values().map(|controller| controller.drain())).await;
+            while self.tasks.join_next().await.is_some() {}
+        };
+        if timeout(self.shutdown_timeout, drained).await.is_err() {
+            tracing::warn!(timeout = ?self.shutdown_timeout, "cancelling work that outlasted the shutdown");
+        }
+        self.cancel_work();
+    }
+
+    fn cancel_work(&mut self) {
+        self.shared.end_term();
+        self.tasks.abort_all();
+        let controllers = std::mem::take(&mut *self.shared.controllers.lock());
+        drop(controllers);
+    }
+}
+
+impl Deref for Started {
+    type Target = Handle;
+
+    fn deref(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        self.shut_down();
+        self.cancel_work();
+    }
+}
+
+fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(work))
+}
+
+/// Without an election, only the manager's end fences writes.
+fn endless_term() -> Term {
+    let ended = CancellationToken::new();
+    let seen = ended.clone();
+    Term {
+        fence: Arc::new(move || !seen.is_cancelled()),
+        ended,
+    }
+}
+
+/// Logs where a server listens, or says which one could not start.
+pub(super) fn announce(
+    what: &str,
+    address: SocketAddr,
+    server: io::Result<Server>,
+) -> Result<Server> {
+    let server = server
+        .map_err(|error| Error::setup(format!("cannot serve {what} on {address}: {error}")))?;
+    tracing::info!(address = %server.local_addr(), "serving {what}");
+    Ok(server)
+}

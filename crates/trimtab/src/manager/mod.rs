@@ -1,0 +1,253 @@
+//! Running controllers, webhooks and tasks as one process: flags, leadership, probes, metrics and
+//! shutdown. Start with [`Manager`]; `docs/operating.md` is the operator's manual.
+
+mod flags;
+mod leader;
+mod lifecycle;
+mod logs;
+mod metrics;
+mod namespaces;
+mod options;
+mod probes;
+mod shared;
+mod signals;
+mod task;
+
+use std::{collections::BTreeMap, fmt::Display, sync::Arc};
+
+use clap::Parser;
+use futures::{FutureExt, TryFutureExt};
+pub use prometheus_client;
+use prometheus_client::registry::Registry;
+use tokio::sync::OnceCell;
+
+pub use self::{
+    flags::{Flags, bind_address, parse_args},
+    leader::{ConfigMapLock, LeaderElection, LeaseLock, Lock, LockRecord},
+    lifecycle::Started,
+    logs::{LogFormat, init_logs},
+    options::{Certificate, Connection, MetricsOptions, Namespaces, Options, WebhookOptions},
+    shared::{Addresses, Handle},
+    task::TaskContext,
+};
+use self::{
+    probes::{Check, Probe},
+    task::Task,
+};
+use crate::{Client, Error, Result, controller::Controller};
+
+/// Runs controllers, webhooks and tasks until the process is told to end.
+///
+/// Nothing is read, bound or started before [`run`](Self::run), which also reports any mistake in
+/// the set-up.
+#[must_use]
+pub struct Manager {
+    options: Options,
+    client: OnceCell<Client>,
+    further_clusters: BTreeMap<String, Client>,
+    /// Each with the name of its cluster.
+    controllers: Vec<(String, Controller)>,
+    tasks: Vec<Task>,
+    checks: Vec<Check>,
+    registry: Registry,
+}
+
+#[derive(Parser)]
+#[command(about = None, long_about = None)]
+struct OnlyFlags {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Manager {
+    /// Takes its settings from the command line's [`Flags`], and starts logging. Like any clap
+    /// program it exits on `--help` or an unknown flag.
+    pub async fn from_args() -> Result<Self> {
+        Self::from_flags(&parse_args::<OnlyFlags>().flags)
+    }
+
+    /// As [`from_args`](Self::from_args), for a program that has flags of its own.
+    pub fn from_flags(flags: &Flags) -> Result<Self> {
+        flags.init_logs()?;
+        Ok(Self::with_options(flags.options()?))
+    }
+
+    /// Connects as [`Options::connection`] says, and leaves logging alone.
+    pub fn with_options(options: Options) -> Self {
+        Self {
+            options,
+            client: OnceCell::new(),
+            further_clusters: BTreeMap::new(),
+            controllers: Vec::new(),
+            tasks: Vec::new(),
+            checks: Vec::new(),
+            registry: Registry::default(),
+        }
+    }
+
+    /// Uses this client and its cache, and leaves logging alone.
+    pub fn new(client: Client, options: Options) -> Self {
+        Self {
+            client: client.into(),
+            ..Self::with_options(options)
+        }
+    }
+
+    /// Changes the settings, whatever the flags said.
+    pub fn configure(mut self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.options);
+        self
+    }
+
+    /// Names the Lease that `--leader-elect` uses, unless a flag or an option has named it.
+    pub fn leader_election_id(mut self, name: impl Into<String>) -> Self {
+        self.options.leader_election.id.get_or_insert(name.into());
+        self
+    }
+
+    /// The client that controllers share, for declaring scopes and indexes before they start.
+    /// The first call loads the kubeconfig. Leadership does not fence its writes.
+    pub async fn client(&self) -> Result<Client> {
+        self.client
+            .get_or_try_init(|| self.options.connection.connect())
+            .await
+            .cloned()
+    }
+
+    /// Adds a controller. It keeps its caches warm on every replica, and reconciles on the leader.
+    #[allow(
+        clippy::should_implement_trait,
+        reason = "a builder's step, not arithmetic"
+    )]
+    pub fn add(self, controller: Controller) -> Self {
+        self.add_in("", controller)
+    }
+
+    /// Adds a further cluster under a name that is not empty. Its cache shows in metrics and
+    /// probes, and catches up when this replica becomes the leader. Reach it from a reconcile or a
+    /// task with [`Client::in_cluster`].
+    pub fn cluster(mut self, name: impl Into<String>, client: Client) -> Self {
+        self.further_clusters.insert(name.into(), client);
+        self
+    }
+
+    /// Adds a controller of the objects in a further [`cluster`](Self::cluster).
+    pub fn add_in(mut self, cluster: impl Into<String>, controller: Controller) -> Self {
+        self.controllers.push((cluster.into(), controller));
+        self
+    }
+
+    /// Runs `work` on every replica until it succeeds: an error or a panic starts it again after a
+    /// delay. A shutdown waits for it, so it should end at [`TaskContext::stopping`].
+    pub fn task<F, E>(
+        self,
+        name: &str,
+        work: impl Fn(TaskContext) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Display,
+    {
+        self.push_task(name, false, work)
+    }
+
+    /// As [`task`](Self::task), once in each term as the leader. Losing the Lease cancels it.
+    pub fn leader_task<F, E>(
+        self,
+        name: &str,
+        work: impl Fn(TaskContext) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Display,
+    {
+        self.push_task(name, true, work)
+    }
+
+    /// Adds a check to `/healthz`. The kubelet restarts a container that fails it.
+    pub fn liveness_check<F, E>(
+        self,
+        name: &str,
+        check: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Display,
+    {
+        self.push_check(Probe::Liveness, name, check)
+    }
+
+    /// Adds a check to `/readyz`.
+    pub fn readiness_check<F, E>(
+        self,
+        name: &str,
+        check: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Display,
+    {
+        self.push_check(Probe::Readiness, name, check)
+    }
+
+    /// Adds your own metrics to `/metrics`.
+    pub fn metrics(mut self, register: impl FnOnce(&mut Registry)) -> Self {
+        register(&mut self.registry);
+        self
+    }
+
+    /// Runs until SIGTERM or SIGINT, then shuts down in order. A second signal ends the process
+    /// at once, with status 1.
+    pub async fn run(self) -> Result<()> {
+        let signal = signals::first()
+            .map_err(|error| Error::setup(format!("cannot listen for signals: {error}")))?;
+        self.run_until(signal).await
+    }
+
+    /// Runs until `stop` ends, then shuts down in order. It leaves signals alone.
+    pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let started = self.start().await?;
+        started.shared.stopping.run_until_cancelled(stop).await;
+        started.stop().await;
+        Ok(())
+    }
+
+    fn push_task<F, E>(
+        mut self,
+        name: &str,
+        needs_leadership: bool,
+        work: impl Fn(TaskContext) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Display,
+    {
+        let work =
+            Box::new(move |context| work(context).map_err(|error| format!("{error:#}")).boxed());
+        self.tasks.push(Task {
+            name: name.to_owned(),
+            needs_leadership,
+            work,
+        });
+        self
+    }
+
+    fn push_check<F, E>(
+        mut self,
+        probe: Probe,
+        name: &str,
+        check: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<(), E>> + Send + 'static,
+        E: Display,
+    {
+        let run = Arc::new(move || check().map_err(|error| format!("{error:#}")).boxed());
+        self.checks.push(Check {
+            probe,
+            name: name.to_owned(),
+            run,
+        });
+        self
+    }
+}
