@@ -20,6 +20,9 @@ pub(crate) enum Contender {
     GoIndexed,
     KubeRs,
     KubeRsTuned,
+    /// Only beside the command line.
+    #[value(skip)]
+    Kubectl,
     Download,
 }
 
@@ -33,6 +36,7 @@ impl Contender {
             Self::GoIndexed => ("peer-go", "indexed"),
             Self::KubeRs => ("peer-kube-rs", "default"),
             Self::KubeRsTuned => ("peer-kube-rs", "tuned"),
+            Self::Kubectl => ("kubectl", ""),
             Self::Download => ("peer-download", "default"),
         }
     }
@@ -71,8 +75,8 @@ impl Contender {
 
 impl std::fmt::Display for Contender {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let value = self.to_possible_value().ok_or(std::fmt::Error)?;
-        f.write_str(value.get_name())
+        let value = self.to_possible_value();
+        f.write_str(value.as_ref().map_or(self.command().0, |it| it.get_name()))
     }
 }
 

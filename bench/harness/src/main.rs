@@ -1,5 +1,6 @@
 //! Measures trimtab beside controller-runtime and kube-rs. `bench/README.md` has the method.
 
+mod cli;
 mod cluster;
 mod contender;
 mod environment;
@@ -33,6 +34,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure `trimtab get` beside kubectl
+    Cli(cli::Options),
     /// Print the table and draw the chart of an earlier run
     Render {
         /// That run's report.json
@@ -72,7 +75,10 @@ async fn run(cli: &Cli, report: &mut Report) -> Result<()> {
         return Ok(());
     }
     report.environment = environment::describe()?;
-    workloads::run(&cli.cache, report).await
+    match &cli.command {
+        Some(Command::Cli(options)) => cli::run(options, report).await,
+        _ => workloads::run(&cli.cache, report).await,
+    }
 }
 
 fn publish(report: &Report, out: &Path) -> Result<()> {

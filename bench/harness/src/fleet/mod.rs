@@ -9,6 +9,8 @@ mod text;
 mod weight;
 mod widgets;
 
+use std::path::Path;
+
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
@@ -22,6 +24,15 @@ const OBJECTS_PER_NAMESPACE: usize = 200;
 
 /// An etcd key and the JSON under it.
 type Stored = (String, String);
+
+/// A loaded control plane, whose data stays in a folder under `dir` if there is one.
+pub(crate) async fn start(dir: Option<&Path>, kind: Kind, count: usize) -> Result<Cluster> {
+    let name = format!("{}-{count}", kind.plural());
+    eprintln!("starting a control plane for {name}");
+    let cluster = Cluster::start(dir.map(|dir| dir.join(name))).await?;
+    load(&cluster, kind, count).await?;
+    Ok(cluster)
+}
 
 /// Fills the cluster with `count` objects, unless its kept data has them already.
 pub(crate) async fn load(cluster: &Cluster, kind: Kind, count: usize) -> Result<()> {

@@ -75,7 +75,7 @@ pub(crate) struct Options {
     kubeconfig: Option<PathBuf>,
 }
 
-fn at_least(minimum: u64) -> RangedU64ValueParser<usize> {
+pub(crate) fn at_least(minimum: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(minimum..)
 }
 
@@ -101,10 +101,7 @@ impl Options {
 
     /// A control plane that holds `count` objects of one kind, and none of the others.
     async fn cluster(&self, kind: Kind, count: usize, report: &mut Report) -> Result<Cluster> {
-        let name = format!("{}-{count}", kind.plural());
-        eprintln!("starting a control plane for {name}");
-        let cluster = Cluster::start(self.dir.as_ref().map(|dir| dir.join(name))).await?;
-        fleet::load(&cluster, kind, count).await?;
+        let cluster = fleet::start(self.dir.as_deref(), kind, count).await?;
         self.describe(&cluster, report).await?;
         Ok(cluster)
     }
@@ -119,7 +116,7 @@ impl Options {
 }
 
 /// A title that gives a fleet's size.
-fn title(survey: &Survey, what: &str) -> Result<String> {
+pub(crate) fn title(survey: &Survey, what: &str) -> Result<String> {
     let count = survey.entries.len();
     ensure!(count > 0, "the cluster has no {what}");
     let kilobytes = survey.json_bytes as f64 / count as f64 / 1000.0;
