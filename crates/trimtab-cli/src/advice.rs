@@ -15,6 +15,9 @@ pub(crate) fn after(error: &anyhow::Error) -> Option<&'static str> {
         (api::Error::Config { .. }, _) => {
             "Choose a cluster with --kubeconfig and --context, or start one with `trimtab up`."
         }
+        (api::Error::Connection { cause, .. }, _) if cause.contains("peer certificate") => {
+            "The kubeconfig's certificate-authority or server does not fit the server's certificate: get a fresh kubeconfig."
+        }
         (api::Error::Connection { .. } | api::Error::TimedOut { .. }, _) => {
             "Check that the cluster is running, and that --kubeconfig and --context name the right one."
         }

@@ -10,6 +10,10 @@ use std::{
 use anyhow::Result;
 use indicatif::{HumanCount, ProgressBar};
 use tokio::task::JoinHandle;
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    prelude::*,
+};
 
 /// The reader of standard output has gone, as `head` does. That is no failure.
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +63,21 @@ pub(crate) fn note(text: impl Display) {
     for line in text.to_string().split('\n') {
         let _ = writeln!(io::stderr(), "{}", escaped(line));
     }
+}
+
+/// Passes on what the server says of deprecated kinds, which the library logs.
+pub(crate) fn show_server_warnings() {
+    let layer = tracing_subscriber::fmt::layer()
+        .without_time()
+        .with_target(false)
+        .with_ansi(false)
+        .log_internal_errors(false)
+        .with_writer(io::stderr);
+    let of_requests = Targets::new().with_target("trimtab::api", LevelFilter::WARN);
+    let _ = tracing_subscriber::registry()
+        .with(layer)
+        .with(of_requests)
+        .try_init();
 }
 
 /// Control characters, and those that break a line, reorder it or are not text at all.

@@ -11,6 +11,8 @@ mod tally;
 mod target;
 mod watch;
 
+use std::{env, path::PathBuf};
+
 use anyhow::{Context, Result, ensure};
 use trimtab::{Client, Query, api, client::Explanation};
 
@@ -38,7 +40,8 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
     // Mistakes in the arguments are reported without a cluster.
     let selectors = parse_selectors(args)?;
     args.wanted()?;
-    let config = api::load_config(args.kubeconfig.as_deref(), args.context.as_deref()).await?;
+    terminal::show_server_warnings();
+    let config = api::load_config(kubeconfig(args).as_deref(), args.context.as_deref()).await?;
     let client = Client::new(config.clone())?;
     let targets = Target::all(&client, args, &selectors).await?;
     let mut get = Get {
@@ -73,6 +76,14 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
         });
     }
     Ok(())
+}
+
+/// In a Pod, a controller prefers the service account to `~/.kube/config`. kubectl does not.
+fn kubeconfig(args: &Args) -> Option<PathBuf> {
+    let is_listed = env::var_os("KUBECONFIG").is_some_and(|list| !list.is_empty());
+    let at_home = env::home_dir().map(|home| home.join(".kube/config"));
+    let at_home = at_home.filter(|file| !is_listed && file.exists());
+    args.kubeconfig.clone().or(at_home)
 }
 
 fn is_forbidden(error: &anyhow::Error) -> bool {

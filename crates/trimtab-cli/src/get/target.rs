@@ -10,7 +10,7 @@ use trimtab::{
     store::wire::Encoded,
 };
 
-use super::{Args, Source, jsonpath};
+use super::{Args, jsonpath};
 
 pub(super) struct Target {
     pub(super) objects: Objects<Metadata>,
@@ -59,8 +59,8 @@ impl Target {
             "a name needs one namespace: use -n, or -A with --field-selector metadata.name=NAME"
         );
         ensure!(
-            resource.supports("watch") || !(args.watch || args.from == Source::Cache),
-            "the server cannot watch {}: leave out --watch and --from cache",
+            resource.supports("watch") || !args.watch,
+            "the server cannot watch {}: leave out --watch",
             resource.qualified_name()
         );
         let chosen = args.namespace.as_deref().filter(|name| !name.is_empty());

@@ -1,6 +1,8 @@
 //! Failures go to standard error, and say what to do next.
 
-use trimtab_testkit::{Permission, Proxy};
+use std::time::Duration;
+
+use trimtab_testkit::{Fault, Permission, Proxy};
 
 use crate::support::{Place, assert_has, run, trimtab};
 
@@ -76,4 +78,19 @@ async fn a_kind_that_cannot_be_listed_or_watched_says_so() {
     let unwatchable = shop.get("componentstatuses --watch").await;
     assert_eq!(unwatchable.code, Some(1));
     assert_has(&unwatchable.err, &["componentstatuses", "watch"]);
+}
+
+#[tokio::test]
+async fn standard_error_has_the_servers_warnings_and_no_progress_in_a_pipe() {
+    let shop = Place::shop().await;
+    let proxy = Proxy::start(&shop.plane.config()).await.unwrap();
+    let slow = Fault::Delay(Duration::from_secs(1));
+    proxy.rule(|request| request.is("list", "endpoints"), slow);
+    let ran = shop
+        .through(proxy.kubeconfig_path())
+        .get("endpoints --count")
+        .await;
+    assert_has(&ran.err, &["Endpoints is deprecated"]);
+    assert!(!ran.err.contains("Loading"), "{}", ran.err);
+    assert_eq!(ran.ok(), "0\n");
 }

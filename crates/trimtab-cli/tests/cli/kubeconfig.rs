@@ -85,3 +85,31 @@ async fn a_kubeconfig_works_as_people_save_it() {
         assert_eq!(run(command.arg(file)).await.ok(), "3\n", "{form}");
     }
 }
+
+#[tokio::test]
+async fn the_home_folders_file_is_used_and_a_wrong_authority_is_named() {
+    let shop = Place::shop().await;
+    let (home, authority) = (
+        tempfile::tempdir().unwrap(),
+        shop.plane.dir().join("ca.crt"),
+    );
+    let file = home.path().join(".kube/config");
+    fs::create_dir(home.path().join(".kube")).unwrap();
+    let mut command = trimtab("get pods --count --context shop");
+    command.env("HOME", home.path());
+
+    fs::write(
+        &file,
+        kubeconfig(shop).replace("ca.crt", authority.to_str().unwrap()),
+    )
+    .unwrap();
+    assert_eq!(run(&mut command).await.ok(), "3\n");
+    fs::write(
+        &file,
+        kubeconfig(shop).replace("certificate-authority", "#"),
+    )
+    .unwrap();
+    run(&mut command)
+        .await
+        .fails_with(&["certificate-authority"]);
+}
