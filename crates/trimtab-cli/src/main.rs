@@ -2,6 +2,7 @@
 
 mod advice;
 mod completions;
+mod demo;
 mod get;
 mod signal;
 mod terminal;
@@ -22,6 +23,7 @@ Examples:
 #[derive(Parser)]
 #[command(name = "trimtab", version, after_help = EXAMPLES)]
 enum Command {
+    Demo(demo::Args),
     Get(Box<get::Args>),
     Up(up::Args),
     Completions(completions::Args),
@@ -58,6 +60,7 @@ fn run(command: Command) -> Result<()> {
         .build()?;
     let outcome = runtime.block_on(async {
         match command {
+            Command::Demo(args) => demo::run(&args).await,
             Command::Get(args) => get::run(&args).await,
             Command::Up(args) => up::run(args).await,
             Command::Completions(args) => completions::run(&args, Command::command()),

@@ -1,11 +1,11 @@
 //! The commands that start a control plane of their own.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use tokio::process::Command;
-use trimtab_testkit::{Installer, Program};
+use trimtab_testkit::{Installer, Program, eventually};
 
-use crate::support::{Live, run, trimtab};
+use crate::support::{Live, assert_has, run, trimtab};
 
 /// The command with the tests' own servers, and with its temporary files in `temporary`.
 fn with_servers(args: &str, temporary: &Path) -> Command {
@@ -44,4 +44,44 @@ async fn up_serves_until_ctrl_c_and_its_folder_keeps_the_objects() {
             .fails_with(&["Check that the cluster is running"]);
     }
     assert_eq!(uids[0], uids[1]);
+}
+
+fn assert_empty(folder: &Path) {
+    let left: Vec<_> = fs::read_dir(folder).unwrap().collect();
+    assert!(left.is_empty(), "{left:?}");
+}
+
+#[tokio::test]
+async fn the_demo_shows_real_results_and_cleans_up() {
+    let temporary = tempfile::tempdir().unwrap();
+    let shown = run(&mut with_servers("demo", temporary.path())).await.ok();
+    let words: Vec<_> = shown.split_whitespace().collect();
+    assert_has(
+        &words.join(" "),
+        &[
+            "50 of 300 Pods, the same as the server's answer. Requests to the server: 0.",
+            "150 untyped Pods and the same 150 typed ones. Requests to the server: 0.",
+            "Now cached: blue-1, blue-2, blue-3.",
+            "3 of 4 Deployments: admin, orders, shop.",
+            "deleted apps/v1 Deployment redis",
+            "At the start active: 51 50 51 51 50 writes: 5",
+            "on the first Node active: 52 50 51 51 50 writes: 1",
+            "on the last Node active: 52 50 51 51 49 writes: 1",
+        ],
+    );
+    assert_empty(temporary.path());
+}
+
+#[tokio::test]
+async fn an_interrupted_demo_cleans_up() {
+    let temporary = tempfile::tempdir().unwrap();
+    let mut demo = Live::start(&mut with_servers("demo", temporary.path()));
+    let has_started = || async {
+        let mut folders = fs::read_dir(temporary.path()).unwrap();
+        folders.any(|folder| folder.unwrap().path().join("kube-apiserver.log").exists())
+    };
+    eventually("the servers start", has_started, |it| *it).await;
+    assert_has(&demo.line().await, &["Starting"]);
+    assert_eq!(demo.interrupt().await.code(), Some(1));
+    assert_empty(temporary.path());
 }
