@@ -53,6 +53,16 @@ pub enum Error {
         /// `namespace/name`, or the name alone for a cluster-scoped object.
         object: String,
     },
+    /// An object has a child's name, and is not the reconciled object's.
+    #[error("{kind} {object} already exists, and {}", whose(.owner))]
+    NotOwned {
+        /// The kind's name.
+        kind: String,
+        /// `namespace/name`, or the name alone for a cluster-scoped object.
+        object: String,
+        /// Its owner in words, if it has one.
+        owner: Option<String>,
+    },
     /// A wait reached its deadline.
     #[error("{kind} {awaited} did not reach the awaited state in {after:.1?}")]
     TimedOut {
@@ -84,6 +94,13 @@ fn because(cause: &Option<Box<Error>>) -> String {
         .as_ref()
         .map(|cause| format!(": {cause}"))
         .unwrap_or_default()
+}
+
+fn whose(owner: &Option<String>) -> String {
+    match owner {
+        Some(owner) => format!("belongs to {owner}"),
+        None => "was not made by this controller; `adopt` would take it over".into(),
+    }
 }
 
 impl Error {

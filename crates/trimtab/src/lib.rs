@@ -33,7 +33,7 @@ pub use trimtab_store::{self as store, Decoded, Metadata, Object, View};
 pub use crate::{
     cache::Scope,
     client::{Client, Objects},
-    controller::{Action, Context, Controller},
+    controller::{Action, Condition, Context, Controller},
     error::{Error, Result},
     manager::Manager,
     typed::{Typed, kind_of},

@@ -288,9 +288,14 @@ impl KindCache {
     /// The objects that the scope and the namespaces admit now.
     pub(crate) fn scope_query(&self) -> Query {
         let query = self.scope.query.clone().unwrap_or_default();
+        query.and(self.namespaces_query())
+    }
+
+    /// The objects that the namespaces admit now.
+    pub(crate) fn namespaces_query(&self) -> Query {
         match &self.state.read().namespaces {
-            Some(namespaces) => query.field_in("metadata.namespace", namespaces.iter()),
-            None => query,
+            Some(namespaces) => Query::new().field_in("metadata.namespace", namespaces.iter()),
+            None => Query::new(),
         }
     }
 

@@ -177,6 +177,10 @@ impl Cache {
         &self.inner.shared.api
     }
 
+    pub(crate) fn runtime(&self) -> &Handle {
+        &self.inner.shared.runtime
+    }
+
     pub(crate) fn add_index(&self, kind: Kind, name: &str, function: IndexFn) {
         let mut registry = self.inner.registry.write();
         match registry.kinds.get(&kind) {

@@ -25,7 +25,13 @@ use tokio::runtime::Handle;
 use trimtab_query::Kind;
 pub use trimtab_store::{Cursor, Page, Plan};
 
-pub(crate) use self::{answer::Answer, conflicts::Conflicts, whole::decode_copy, write::Written};
+pub(crate) use self::{
+    answer::Answer,
+    conflicts::Conflicts,
+    update::carry_over,
+    whole::decode_copy,
+    write::{STATUS, Written, json_of, name_in},
+};
 pub use self::{
     delete::{DeleteOptions, Deletion, Propagation},
     live::LiveList,

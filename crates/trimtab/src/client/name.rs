@@ -16,6 +16,12 @@ pub struct Name<'a> {
     pub(super) uid: Option<&'a str>,
 }
 
+impl<'a> Name<'a> {
+    pub(crate) fn namespace(&self) -> &'a str {
+        self.namespace
+    }
+}
+
 impl<'a> From<&'a str> for Name<'a> {
     fn from(name: &'a str) -> Self {
         Self {

@@ -92,7 +92,7 @@ impl<K> Objects<K> {
     }
 
     /// The name as the store has it: with a namespace exactly if the kind has them.
-    pub(super) fn qualify<'a>(&'a self, kind: &KindCache, name: Name<'a>) -> Result<Name<'a>> {
+    pub(crate) fn qualify<'a>(&'a self, kind: &KindCache, name: Name<'a>) -> Result<Name<'a>> {
         if name.name.is_empty() {
             return Err(Error::invalid(kind.kind(), "the name is empty"));
         }

@@ -7,7 +7,7 @@ use trimtab_store::{Object, View};
 
 use super::{
     DeleteOptions, Name, Objects, Patch, live,
-    write::{APPLY, JSON, STATUS, Write, json_of},
+    write::{APPLY, JSON, STATUS, Write, body_of, json_of},
 };
 use crate::{
     Result,
@@ -26,7 +26,8 @@ impl<K: View> Objects<K> {
 
     /// As [`force_apply`](Self::force_apply), through the `status` subresource.
     pub async fn apply_status(&self, object: &impl Serialize) -> Result<Object<K>> {
-        self.apply_to(STATUS, object, true).await
+        self.apply_body(STATUS, body_of(&self.kind(), object)?, true)
+            .await
     }
 
     /// Sets the number of replicas through the `scale` subresource.

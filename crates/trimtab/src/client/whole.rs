@@ -21,6 +21,14 @@ impl<K: View> Objects<K> {
         }
     }
 
+    /// `object`, or if the cache has cut it down, what the server has under its name.
+    pub(crate) async fn complete(&self, object: Object) -> Result<Option<Object>> {
+        match object.kept() {
+            Some(_) => self.fetch((&object).into()).await,
+            None => Ok(Some(object)),
+        }
+    }
+
     /// The object as the server has it now. The read is not tracked.
     pub(crate) async fn fetch(&self, name: Name<'_>) -> Result<Option<Object>> {
         Box::pin(self.through(self.client.untracked().live()).find(name)).await

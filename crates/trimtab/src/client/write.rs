@@ -153,22 +153,23 @@ impl<K: View> Objects<K> {
     /// Server-side apply: makes this client's field manager the owner of exactly the fields in
     /// `object`. It fails with a conflict if another manager has set one of them differently.
     pub async fn apply(&self, object: &impl Serialize) -> Result<Object<K>> {
-        self.apply_to(None, object, false).await
+        self.apply_body(None, body_of(&self.kind(), object)?, false)
+            .await
     }
 
     /// As [`apply`](Self::apply), taking over the fields in conflict.
     pub async fn force_apply(&self, object: &impl Serialize) -> Result<Object<K>> {
-        self.apply_to(None, object, true).await
+        self.apply_body(None, body_of(&self.kind(), object)?, true)
+            .await
     }
 
-    pub(crate) async fn apply_to(
+    pub(crate) async fn apply_body(
         &self,
         subresource: Option<&str>,
-        object: &impl Serialize,
+        body: Value,
         force: bool,
     ) -> Result<Object<K>> {
         let kind = self.open().await?;
-        let body = body_of(kind.kind(), object)?;
         let name = self.qualify(&kind, name_in(&body))?;
         let write = Write::new(Verb::Apply, name, APPLY, body.to_string().into_bytes());
         self.write_object(

@@ -79,7 +79,7 @@ pub struct Gone<K = Metadata> {
 /// A [`Controller`] that lacks only its `reconcile`.
 #[must_use]
 pub struct Builder<S> {
-    spec: Spec,
+    pub(super) spec: Spec,
     inputs: Inputs,
     subject: S,
 }

@@ -62,6 +62,14 @@ impl Context {
             })
     }
 
+    /// The reconciled object, which `call` cannot do without.
+    pub(super) fn subject(&self, call: &str) -> Result<&Object> {
+        self.object().ok_or_else(|| Error::Invalid {
+            kind: format!("controller {}", self.controller_name()),
+            problem: format!("`{call}` needs a reconciled object, and this run has none"),
+        })
+    }
+
     pub(crate) fn reads(&self) -> &Arc<Reads> {
         self.run.reads()
     }

@@ -5,13 +5,17 @@
 
 mod action;
 mod builder;
+mod children;
+mod conditions;
 mod context;
 mod echoes;
 mod engine;
+mod events;
 pub(crate) mod finalizer;
 mod gate;
 mod handler;
 mod history;
+mod json;
 mod key;
 mod mapping;
 mod metrics;
@@ -21,6 +25,8 @@ mod run;
 mod running;
 mod schedule;
 mod source;
+mod status;
+mod text;
 mod trigger;
 mod watch;
 mod worker;
@@ -28,7 +34,10 @@ mod worker;
 pub use self::{
     action::Action,
     builder::{Builder, Controller, Gone, Keyed, Of, Subject},
+    children::Applied,
+    conditions::Condition,
     context::Context,
+    events::EventType,
     handler::{BoxError, Handler, Reconciled},
     history::RunReport,
     key::{CustomKey, Key},

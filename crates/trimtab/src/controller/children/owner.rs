@@ -1,0 +1,74 @@
+//! Marking a child as its owner's, and reading those marks.
+
+use serde_json::{Value, json};
+use trimtab_store::Object;
+
+use crate::{Error, Result, controller::json::remove};
+
+/// On a child that an owner reference cannot reach, the UID of its owner.
+pub(super) const LABEL: &str = "trimtab/owner-uid";
+
+/// Whose an existing object is.
+pub(super) enum Claim {
+    Ours,
+    Nobodys,
+    /// The other owner, in words.
+    Theirs(String),
+}
+
+impl Claim {
+    pub(super) fn of(live: &Value, owner: &Object) -> Self {
+        let metadata = &live["metadata"];
+        let text = |value: &Value| value.as_str().unwrap_or("").to_owned();
+        match (controlling(metadata), &metadata["labels"][LABEL]) {
+            (Some(it), _) if it["uid"] == owner.uid() => Self::Ours,
+            (Some(it), _) => {
+                let [kind, name, uid] = ["kind", "name", "uid"].map(|field| text(&it[field]));
+                Self::Theirs(format!("{kind} {name} with UID {uid}"))
+            }
+            (None, Value::Null) => Self::Nobodys,
+            (None, uid) if uid == owner.uid() => Self::Ours,
+            (None, uid) => Self::Theirs(format!("the object with UID {}", text(uid))),
+        }
+    }
+}
+
+fn controlling(metadata: &Value) -> Option<&Value> {
+    let references = metadata["ownerReferences"].as_array()?;
+    references.iter().find(|it| it["controller"] == true)
+}
+
+/// Whether the garbage collector honours a reference to `owner` from this namespace.
+pub(super) fn is_in_reach(owner: &Object, namespace: &str) -> bool {
+    owner.namespace().is_empty() || owner.namespace() == namespace
+}
+
+/// Adds the owner to a child's `metadata`: as a reference where one is legal, else as a label.
+pub(super) fn mark(metadata: &mut Value, owner: &Object, is_in_reach: bool) -> Result<()> {
+    if controlling(metadata).is_some_and(|it| it["uid"] != owner.uid()) {
+        let problem = "the child names another controlling owner; leave out its ownerReferences";
+        return Err(Error::invalid(owner.kind(), problem));
+    }
+    let mut references = match remove(metadata, "ownerReferences") {
+        Some(Value::Array(references)) => references,
+        _ => Vec::new(),
+    };
+    references.retain(|it| it["uid"] != owner.uid());
+    if is_in_reach {
+        // It may have come with labels that were copied from an owner.
+        metadata
+            .get_mut("labels")
+            .and_then(|labels| remove(labels, LABEL));
+        references.push(json!({
+            "apiVersion": owner.kind().api_version(), "kind": owner.kind().kind,
+            "name": owner.name(), "uid": owner.uid(),
+            "controller": true, "blockOwnerDeletion": true,
+        }));
+    } else {
+        metadata["labels"][LABEL] = owner.uid().into();
+    }
+    if !references.is_empty() {
+        metadata["ownerReferences"] = references.into();
+    }
+    Ok(())
+}
