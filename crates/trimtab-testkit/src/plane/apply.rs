@@ -19,7 +19,7 @@ use crate::{
     wait,
 };
 
-const DEFINITION: &str = "CustomResourceDefinition";
+pub(super) const DEFINITION: &str = "CustomResourceDefinition";
 
 impl ControlPlane {
     /// Creates or updates one object, typed or JSON, and returns it as stored.

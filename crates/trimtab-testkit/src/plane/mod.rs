@@ -6,6 +6,7 @@ mod layout;
 mod rbac;
 mod servers;
 mod storage;
+mod webhooks;
 
 use std::{fmt, path::Path, process::Command};
 
