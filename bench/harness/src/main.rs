@@ -1,5 +1,6 @@
 //! Measures trimtab beside controller-runtime and kube-rs. `bench/README.md` has the method.
 
+mod admission;
 mod cli;
 mod cluster;
 mod contender;
@@ -34,6 +35,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure a defaulting and a validating webhook beside controller-runtime's
+    Admission(admission::Options),
     /// Measure `trimtab get` beside kubectl
     Cli(cli::Options),
     /// Print the table and draw the chart of an earlier run
@@ -76,6 +79,7 @@ async fn run(cli: &Cli, report: &mut Report) -> Result<()> {
     }
     report.environment = environment::describe()?;
     match &cli.command {
+        Some(Command::Admission(options)) => admission::run(options, report).await,
         Some(Command::Cli(options)) => cli::run(options, report).await,
         _ => workloads::run(&cli.cache, report).await,
     }

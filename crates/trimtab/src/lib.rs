@@ -26,6 +26,8 @@ pub mod manager;
 mod rebase;
 mod serve;
 mod typed;
+#[cfg(feature = "webhooks")]
+pub mod webhook;
 
 pub use trimtab_query::{self as query, Kind, Query};
 pub use trimtab_store::{self as store, Decoded, Metadata, Object, View};
@@ -38,3 +40,7 @@ pub use crate::{
     manager::Manager,
     typed::{Typed, kind_of},
 };
+
+#[cfg(all(doctest, feature = "webhooks"))]
+#[doc = include_str!("../../../docs/webhooks.md")]
+mod webhooks_docs {}

@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
 use rustls::ServerConfig;
-use rustls::crypto::ring::default_provider;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -77,7 +77,7 @@ impl Tls {
         let names = ["localhost", "127.0.0.1", "::1"].map(String::from);
         let made = rcgen::generate_simple_self_signed(names).map_err(io::Error::other)?;
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-        let pair = CertifiedKey::from_der(vec![made.cert.into()], key, &default_provider());
+        let pair = CertifiedKey::from_der(vec![made.cert.into()], key, &crypto());
         let acceptor = acceptor(Current::new(pair.map_err(io::Error::other)?))?;
         Ok(Self {
             acceptor,
@@ -90,8 +90,14 @@ impl Tls {
     }
 }
 
+/// Named outright, because rustls has no default in a build that enables two providers.
+#[allow(deprecated, reason = "ring is the provider that kube uses here")]
+pub(super) fn crypto() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 fn acceptor(current: Arc<Current>) -> io::Result<TlsAcceptor> {
-    let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
+    let mut config = ServerConfig::builder_with_provider(Arc::new(crypto()))
         .with_safe_default_protocol_versions()
         .map_err(io::Error::other)?
         .with_no_client_auth()
@@ -162,7 +168,7 @@ impl Files {
             .ok_or_else(|| invalid(&self.cert, "holds no complete PEM certificate"))?;
         let key = PrivateKeyDer::from_pem_slice(&read_pem(&self.key)?)
             .map_err(|_| invalid(&self.key, "holds no unencrypted PEM private key"))?;
-        CertifiedKey::from_der(chain, key, &default_provider()).map_err(|error| {
+        CertifiedKey::from_der(chain, key, &crypto()).map_err(|error| {
             invalid(
                 &self.key,
                 &format!("does not go with {}: {error}", self.cert.display()),

@@ -8,3 +8,4 @@
 mod api;
 mod cache;
 mod client;
+mod webhook;
