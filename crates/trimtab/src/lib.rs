@@ -23,6 +23,7 @@ pub mod client;
 pub mod controller;
 mod error;
 pub mod manager;
+pub mod readiness;
 mod rebase;
 mod serve;
 mod typed;
