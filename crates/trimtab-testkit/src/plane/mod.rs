@@ -195,6 +195,16 @@ impl ControlPlane {
             .await
     }
 
+    /// Starts the garbage collector anew, so that it knows at once of the custom kinds installed
+    /// so far. Left alone, it takes up to 30 s to notice one.
+    pub async fn restart_garbage_collector(&self) -> Result<()> {
+        let mut servers = self.servers.lock().await;
+        servers.kill_controller_manager();
+        servers
+            .start(&self.plan, &self.folder, &self.admin.config)
+            .await
+    }
+
     /// Stops the servers in good order. Dropping kills them instead.
     pub async fn stop(self) {
         self.servers.lock().await.stop().await;

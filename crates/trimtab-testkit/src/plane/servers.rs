@@ -146,6 +146,10 @@ impl Servers {
         self.api_server = None;
     }
 
+    pub(super) fn kill_controller_manager(&mut self) {
+        self.controller_manager = None;
+    }
+
     /// Stops them all, leaving etcd's data complete.
     pub(super) async fn stop(&mut self) {
         self.controller_manager = None;
