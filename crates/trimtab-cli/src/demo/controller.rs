@@ -3,7 +3,8 @@
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod};
 use kube::api::ObjectMeta;
-use trimtab::{Action, Context, Controller, Object, Query};
+use serde_json::json;
+use trimtab::{Action, Context, Controller, Object, Query, client::Patch};
 
 use super::{Stage, cluster, patiently};
 use crate::terminal::say;
@@ -15,7 +16,7 @@ async fn reconcile(node: Object<Node>, ctx: Context) -> trimtab::Result<Action> 
         .field_eq("spec.nodeName", node.name())
         .fields(ACTIVE)?;
     let pods = ctx.list::<Pod>(&active).await?;
-    ctx.apply(&report(node.name(), pods.len())).await?;
+    ctx.apply_owned(&report(node.name(), pods.len())).await?;
     Ok(Action::Done)
 }
 
@@ -60,6 +61,21 @@ pub(super) async fn node_load(stage: &Stage) -> Result<()> {
     show("A Pod arrives on the first Node").await?;
     cluster::set_phase(&stage.other, "pod-4", "Succeeded").await?;
     show("A Pod finishes on the last Node").await?;
+    let edit = Patch::Merge(json!({ "data": { "active": "0" } }));
+    stage.other.patch::<ConfigMap>("node-2", &edit).await?;
+    show("Someone sets a count to 0").await?;
+
+    let runs = || running.history("node-3").len();
+    let (before, label) = (
+        runs(),
+        json!({ "metadata": { "labels": { "canary": "yes" } } }),
+    );
+    stage
+        .other
+        .patch::<Pod>("pod-3", &Patch::Merge(label))
+        .await?;
+    patiently("another run", async || Ok(runs() > before)).await?;
+    show("A Pod only gets a label").await?;
     running.stop().await;
     Ok(())
 }

@@ -67,6 +67,8 @@ async fn the_demo_shows_real_results_and_cleans_up() {
             "At the start active: 51 50 51 51 50 writes: 5",
             "on the first Node active: 52 50 51 51 50 writes: 1",
             "on the last Node active: 52 50 51 51 49 writes: 1",
+            "a count to 0 active: 52 50 51 51 49 writes: 1",
+            "gets a label active: 52 50 51 51 49 writes: 0",
         ],
     );
     assert_empty(temporary.path());

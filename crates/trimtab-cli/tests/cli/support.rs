@@ -116,6 +116,8 @@ impl Place {
     }
 
     pub(crate) async fn kubectl(&self, args: &str) -> Ran {
+        // kubectl keeps discovery's answers on disk, so the shop's kind must be there first.
+        Self::shop().await;
         let mut command = Command::from(self.plane.kubectl());
         command.args(["-n", &self.namespace]);
         run(command.args(args.split_whitespace())).await
