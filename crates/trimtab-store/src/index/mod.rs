@@ -4,7 +4,7 @@ mod column;
 mod function;
 mod probe;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use trimtab_query::Key;
 
@@ -22,12 +22,14 @@ pub const MAX_INDEXES: usize = 64;
 #[derive(Default)]
 pub(crate) struct Columns {
     entries: Vec<Entry>,
+    /// Advances whenever a column is added or unused ones are dropped.
+    clock: u64,
+    swept_at: u64,
 }
 
 struct Entry {
     column: Column,
-    /// How many times unused columns were looked for since a query last read this one.
-    age: AtomicU32,
+    last_used: AtomicU64,
 }
 
 impl Columns {
@@ -38,8 +40,8 @@ impl Columns {
             .iter()
             .find(|entry| entry.column.key() == key)?;
         // Readers on many cores share this line: write it only if it changes.
-        if entry.age.load(Relaxed) != 0 {
-            entry.age.store(0, Relaxed);
+        if entry.last_used.load(Relaxed) != self.clock {
+            entry.last_used.store(self.clock, Relaxed);
         }
         Some(&entry.column)
     }
@@ -51,24 +53,13 @@ impl Columns {
     pub(crate) fn add(&mut self, column: Column) {
         self.discard(column.key());
         if self.entries.len() == MAX_INDEXES {
-            let ages = self
-                .entries
-                .iter()
-                .map(|entry| entry.age.load(Relaxed))
-                .enumerate();
-            let oldest = ages
-                .rev()
-                .max_by_key(|&(_, age)| age)
-                .map_or(0, |(at, _)| at);
+            let last_used = |&at: &usize| self.entries[at].last_used.load(Relaxed);
+            let oldest = (0..MAX_INDEXES).min_by_key(last_used).unwrap_or(0);
             self.entries.remove(oldest);
-            self.entries
-                .iter_mut()
-                .for_each(|entry| *entry.age.get_mut() += 1);
         }
-        self.entries.push(Entry {
-            column,
-            age: AtomicU32::new(0),
-        });
+        let last_used = AtomicU64::new(self.clock);
+        self.entries.push(Entry { column, last_used });
+        self.clock += 1;
     }
 
     pub(crate) fn discard(&mut self, key: &Key) {
@@ -77,7 +68,9 @@ impl Columns {
 
     pub(crate) fn drop_unused(&mut self) {
         self.entries
-            .retain_mut(|entry| std::mem::replace(entry.age.get_mut(), 1) == 0);
+            .retain(|entry| entry.last_used.load(Relaxed) >= self.swept_at);
+        self.clock += 1;
+        self.swept_at = self.clock;
     }
 
     pub(crate) fn set(&mut self, slot: Slot, probe: &Probe<'_>) {

@@ -105,7 +105,8 @@ impl DecodeBudget {
         let first = memo.views.is_empty();
         memo.views.push(view);
         memo.weight = total;
-        memo.recently_read = true;
+        // Only a second read counts, so that one pass over everything spares the working set.
+        memo.recently_read = !first;
         self.used.fetch_add(weight, Relaxed);
         drop(memo);
         if first {

@@ -4,11 +4,11 @@ use serde_json::Value;
 use trimtab_query::{Kind, Zero};
 use trimtab_store::wire::{Error, ManagedFields, Table};
 
-use crate::sample::{int, nest, pod_kind, pod_protobuf, pod_with, protobuf, text};
+use super::sample::{int, nest, pod_kind, pod_protobuf, pod_with, protobuf, text};
 
 #[test]
 fn every_listed_kind_loads_and_starts_with_metadata() {
-    let lines = include_str!("../../src/wire/protobuf/kinds.txt").lines();
+    let lines = include_str!("../../../src/wire/protobuf/kinds.txt").lines();
     let object = nest(1, &[text(1, "a")]);
     let mut count = 0;
     for line in lines.filter(|line| !line.starts_with('#') && !line.starts_with("v1/Status ")) {

@@ -4,7 +4,7 @@ use serde_json::Value;
 use trimtab_query::Key;
 use trimtab_store::wire::{Encoded, Error, Format, ManagedFields, Table};
 
-use crate::sample::{in_each_format, nest, pod_kind, protobuf, text};
+use super::sample::{in_each_format, nest, pod_kind, protobuf, text};
 
 /// Reads in every way, and says whether the whole object could be read.
 fn read(object: Encoded<'_>) -> bool {

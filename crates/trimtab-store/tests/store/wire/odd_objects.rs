@@ -4,7 +4,7 @@ use serde_json::Value;
 use trimtab_query::{Kind, Value::Text};
 use trimtab_store::wire::{Encoded, Error, ManagedFields, Table};
 
-use crate::sample::{extract, int, nest, pod_kind, protobuf, text};
+use super::sample::{extract, int, nest, pod_kind, protobuf, text};
 
 #[test]
 fn unreadable_json_stops_only_those_who_read_it() {

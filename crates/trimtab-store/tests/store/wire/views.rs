@@ -11,7 +11,7 @@ use trimtab_store::wire::{
     ManagedFields::{Keep, Skip},
 };
 
-use crate::sample::{extract, in_each_format, pod_json, pod_kind};
+use super::sample::{extract, in_each_format, pod_json, pod_kind};
 
 fn whole_pod() -> Value {
     let mut pod = pod_json();

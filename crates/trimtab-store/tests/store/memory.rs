@@ -1,0 +1,90 @@
+//! Dictionaries and the decode budget.
+
+use fastrand::Rng;
+
+use super::*;
+
+/// Widgets of one generation share 2 kB that compress only with a dictionary.
+fn widget(generation: u64, number: usize) -> Value {
+    let mut rng = Rng::with_seed(generation);
+    let shared: String = (0..2048).map(|_| rng.alphanumeric()).collect();
+    json!({ "metadata": { "name": format!("w{number}") }, "spec": shared })
+}
+
+fn pack_many(packer: &Packer, generation: u64, count: usize) -> Vec<Object> {
+    let bytes = serde_json::to_vec(&widget(generation, 0)).unwrap();
+    let pack = |_| packer.pack(Encoded::json(&bytes)).unwrap();
+    (0..count).map(pack).collect()
+}
+
+fn spec(object: &Object) -> Value {
+    object.view::<Value>().decode_whole().unwrap()["spec"].take()
+}
+
+#[test]
+fn a_dictionary_is_made_for_a_large_store_and_renewed_when_objects_drift() {
+    let packer = packer(&DecodeBudget::new(0));
+    let first = pack_many(&packer, 0, 4000);
+    let (plain, oldest) = (&first[0], &first[3999]);
+    assert!(oldest.stored_bytes() * 4 < plain.stored_bytes());
+    assert!(packer.renew(oldest).is_none());
+
+    for generation in 1..=4 {
+        let drifted = pack_many(&packer, generation, 7000);
+        assert!(drifted[0].stored_bytes() > 1024);
+        assert!(drifted[6999].stored_bytes() * 4 < drifted[0].stored_bytes());
+        for object in drifted.iter().step_by(97) {
+            assert_eq!(spec(object), widget(generation, 0)["spec"]);
+        }
+    }
+    let renewed = packer.renew(oldest).unwrap();
+    assert!(packer.renew(&renewed).is_none());
+    for object in [plain, oldest, &renewed] {
+        assert_eq!(spec(object), widget(0, 0)["spec"]);
+    }
+}
+
+#[test]
+fn a_small_store_gets_no_dictionary_however_often_it_changes() {
+    let packer = packer(&DecodeBudget::new(0));
+    for _ in 0..200 {
+        assert!(pack_many(&packer, 0, 10)[9].stored_bytes() > 1024);
+    }
+}
+
+#[test]
+fn decoded_views_stay_within_the_budget_and_go_with_their_objects() {
+    const LIMIT: usize = 100_000;
+    let budget = DecodeBudget::new(LIMIT);
+    let packer = packer(&budget);
+    let objects: Vec<Object<Value>> = (0..200)
+        .map(|number| pack(&packer, &widget(0, number)).into_view())
+        .collect();
+    for object in &objects {
+        assert_eq!(object.decode().unwrap()["metadata"]["name"], object.name());
+        objects[0].decode().unwrap();
+        assert!(budget.stats().bytes <= LIMIT);
+    }
+    let stats = budget.stats();
+    assert!(
+        stats.hits >= 195,
+        "the object in use was forgotten: {stats:?}"
+    );
+    assert!(stats.bytes > LIMIT / 2);
+
+    objects[1].decode().unwrap();
+    assert_eq!(budget.stats().misses, stats.misses + 1);
+    drop(objects);
+    assert_eq!(budget.stats().bytes, 0);
+}
+
+#[test]
+fn each_view_of_an_object_is_decoded_once() {
+    let budget = DecodeBudget::new(1 << 20);
+    let object = pack(&packer(&budget), &widget(0, 0));
+    for _ in 0..3 {
+        assert_eq!(object.decode().unwrap().kind, "Widget");
+        assert!(object.view::<Value>().decode().unwrap()["spec"].is_string());
+    }
+    assert_eq!((budget.stats().misses, budget.stats().hits), (2, 4));
+}
