@@ -11,7 +11,10 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 use trimtab_query::{Dialect, Filter, Kind, Path, Query, Schema, Zero};
-use trimtab_store::wire::Table;
+use trimtab_store::{
+    DecodeBudget, Packer, Store,
+    wire::{Encoded, Table},
+};
 use trimtab_testkit::ControlPlane;
 
 use extensions::EXTENSIONS;
@@ -46,7 +49,8 @@ struct Vector {
 struct Collection {
     kind: Kind,
     schema: Schema,
-    objects: Vec<Value>,
+    plain: Store,
+    indexed: Store,
 }
 
 impl Collection {
@@ -55,9 +59,18 @@ impl Collection {
         let root = if kind.group.is_empty() { "api" } else { "apis" };
         let request = http::Request::get(format!("/openapi/v3/{root}/{}", resource.api_version));
         let document = client.request_text(request.body(Vec::new())?).await?;
+        let packer = Packer::new(kind.clone(), None, DecodeBudget::new(0));
+        let (mut plain, mut indexed) = <(Store, Store)>::default();
+        // In reverse, so that the order of the answers is the store's own doing.
+        for object in resource.objects.iter().rev() {
+            let object = packer.pack(Encoded::json(&serde_json::to_vec(object)?))?;
+            plain.put(object.clone(), None);
+            indexed.put(object, None);
+        }
         Ok(Self {
             schema: Schema::from_openapi(document.as_bytes(), &kind)?,
-            objects: resource.objects,
+            plain,
+            indexed,
             kind,
         })
     }
@@ -67,16 +80,18 @@ impl Collection {
         query.fields(&vector.fields)?.resolve(self)
     }
 
-    /// The names of the matching objects, in order.
-    fn select(&self, filter: &Filter) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for object in &self.objects {
-            if filter.matches(object)? {
-                let name = object["metadata"]["name"].as_str();
-                names.push(name.context("an object has no name")?.to_owned());
-            }
+    /// The names of the matching objects, in order. Indexes must not change the answer.
+    fn select(&mut self, filter: &Filter) -> Result<Vec<String>> {
+        let names = |store: &Store| -> Result<Vec<String>> {
+            let objects = store.select(filter)?;
+            Ok(objects.iter().map(|it| it.name().to_owned()).collect())
+        };
+        if let Some(build) = self.indexed.plan_indexes(filter.keys()) {
+            self.indexed.install(build.run());
         }
-        Ok(names)
+        let answer = names(&self.indexed)?;
+        ensure!(answer == names(&self.plain)?, "indexes change {filter}");
+        Ok(answer)
     }
 }
 
@@ -86,8 +101,7 @@ impl Dialect for Collection {
     }
 
     fn namespaced(&self) -> bool {
-        let has_namespace = |object: &Value| object["metadata"]["namespace"].is_string();
-        self.objects.iter().any(has_namespace)
+        self.plain.iter().any(|it| !it.namespace().is_empty())
     }
 
     fn has_index(&self, _: &str) -> bool {
@@ -126,7 +140,7 @@ async fn main() -> Result<()> {
             fields,
             ..
         } = vector;
-        let collection = collections.get(resource).context("unknown resource")?;
+        let collection = collections.get_mut(resource).context("unknown resource")?;
         let expected = vector.matches.clone().or_else(|| {
             let at = unused
                 .iter()
