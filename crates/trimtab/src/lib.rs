@@ -45,3 +45,7 @@ pub use crate::{
 #[cfg(all(doctest, feature = "webhooks"))]
 #[doc = include_str!("../../../docs/webhooks.md")]
 mod webhooks_docs {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/cache.md")]
+mod cache_docs {}
