@@ -105,6 +105,11 @@ impl Lane {
         }
     }
 
+    /// Whether its recovery has to rerun readers.
+    pub(super) fn has_failed_reads(&self) -> bool {
+        self.failed_a_read.load(Relaxed) || self.trouble.as_ref().is_some_and(|it| it.fails_reads)
+    }
+
     pub(super) fn nudge(&self) {
         if let Drive::Own { nudge, .. } = &self.drive {
             nudge.notify_one();

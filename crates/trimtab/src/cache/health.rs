@@ -67,12 +67,15 @@ impl KindCache {
         let Some(lane) = state.feeds.lane_mut(id) else {
             return;
         };
-        let trouble = lane.trouble.take();
-        if trouble.as_ref().is_some_and(|trouble| trouble.is_lasting) {
+        let failed_reads = lane.has_failed_reads();
+        lane.failed_a_read.store(false, Relaxed);
+        if lane
+            .trouble
+            .take()
+            .is_some_and(|trouble| trouble.is_lasting)
+        {
             tracing::info!(kind = %self.kind(), scope = %id.range.as_ref(), "watch has recovered");
         }
-        let failed_reads =
-            lane.failed_a_read.swap(false, Relaxed) || trouble.is_some_and(|it| it.fails_reads);
         if let Some((began, revision)) = listed {
             lane.listed = began;
             state.advance(id, revision, None);

@@ -233,7 +233,13 @@ impl KindCache {
         AbortOnDropHandle::new(self.shared.runtime.spawn(task))
     }
 
+    /// A first list from the scope's starting version could lack what has been written by now.
+    pub(super) fn require_consistent_lists(&self) {
+        *self.first_list_from.lock() = None;
+    }
+
     pub(super) fn catch_up(self: &Arc<Self>) {
+        self.require_consistent_lists();
         self.mutate(|state| self.relist_before_reading(state, Range::All));
     }
 
@@ -265,12 +271,7 @@ impl KindCache {
             if before.as_ref() == Some(namespaces) {
                 return;
             }
-            let is_outside = |range: &&Range| {
-                range
-                    .as_ref()
-                    .namespace()
-                    .is_none_or(|n| !namespaces.contains(n))
-            };
+            let is_outside = |range: &&Range| state.is_outside(range.as_ref());
             let outside: Vec<Range> = state.feeds.0.keys().filter(is_outside).cloned().collect();
             if state.feeds.0.remove(&Range::<&str>::All).is_some() {
                 // Narrower feeds first, so that objects which stay are not reported as removed.

@@ -5,6 +5,7 @@
 //! following changes with a [`Subscription`], and looking at the cache's [`KindStatus`].
 //! `docs/cache.md` explains what it promises.
 
+mod arbitration;
 mod dialect;
 mod feeds;
 mod health;
@@ -18,8 +19,10 @@ mod range;
 mod read;
 mod reflector;
 mod relist;
+mod resumption;
 mod riders;
 mod scope;
+mod signal;
 mod source;
 mod state;
 mod status;

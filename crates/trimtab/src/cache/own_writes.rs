@@ -42,6 +42,7 @@ impl<'a> OwnWrite<'a> {
         kind: &'a Arc<KindCache>,
         target: Range<&'a str>,
     ) -> Self {
+        kind.require_consistent_lists();
         let before = kind.state.read().shown(target).cloned();
         Self {
             cache,
@@ -160,6 +161,7 @@ impl KindCache {
     }
 
     fn doubt(self: &Arc<Self>, state: &mut State, target: Range<&str>) {
+        self.require_consistent_lists();
         let is_one_key = matches!(target, Range::Name(..));
         if !is_one_key || state.overlay.len() >= self.options().own_writes {
             self.relist_before_reading(state, target);

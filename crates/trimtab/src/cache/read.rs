@@ -118,12 +118,14 @@ impl KindCache {
         {
             return Err(self.outside_scope(format_args!("matching {filter}")));
         }
-        let Some(namespaces) = &state.namespaces else {
+        if state.namespaces.is_none() {
             return Ok(());
-        };
-        let is_outside =
-            |range: &Range<&str>| range.namespace().is_none_or(|n| !namespaces.contains(n));
-        match self.ranges_of(want).into_iter().find(is_outside) {
+        }
+        match self
+            .ranges_of(want)
+            .into_iter()
+            .find(|&it| state.is_outside(it))
+        {
             Some(range) => Err(self.outside_scope(range)),
             None => Ok(()),
         }
@@ -252,6 +254,13 @@ impl KindCache {
                 self.build_indexes(want.keys().collect()).await;
                 Ok(())
             }
+        }
+    }
+
+    /// Indexes a key that a read sorts by, so that the read need not expand every object.
+    pub(crate) async fn index(self: &Arc<Self>, key: &Key) {
+        if !self.state.read().store.is_indexed(key) {
+            Box::pin(self.build_indexes([key].into_iter().collect())).await;
         }
     }
 

@@ -17,6 +17,7 @@ use super::{
     feeds::{Lane, LaneId},
     health::is_refusal,
     relist::Relist,
+    resumption::{Fruitless, HEALTHY_WATCH, is_continuous},
     state::Farewell,
 };
 use crate::{
@@ -24,11 +25,6 @@ use crate::{
     api::{self, Backoff, ListFrom, Watch, WatchEvent, WatchFrom},
 };
 
-/// A watch that ends sooner than this, having said nothing, is not reopened at once.
-const HEALTHY_WATCH: Duration = Duration::from_secs(1);
-/// A server that stays away for longer may have been restarted on a restored database, and would
-/// then accept our resourceVersion for another history.
-const LONGEST_SAFE_GAP: Duration = Duration::from_secs(2);
 /// However often failed reads ask for another try, there is this much between two.
 const SHORTEST_NUDGED_DELAY: Duration = Duration::from_secs(1);
 
@@ -41,8 +37,7 @@ pub(super) struct Reflector {
     /// Where a new watch resumes.
     resource_version: String,
     can_watch: bool,
-    /// Whether the last list was asked for as a stream.
-    is_streaming: bool,
+    fruitless: Fruitless,
 }
 
 enum Step {
@@ -75,7 +70,7 @@ impl Reflector {
             backoff: kind.options().backoff.clone(),
             resource_version: String::new(),
             can_watch: kind.resource().supports("watch"),
-            is_streaming: false,
+            fruitless: Fruitless::default(),
             kind,
             lane,
             nudge,
@@ -141,10 +136,6 @@ impl Reflector {
                 next
             };
         }
-        if says(api::Error::is_streaming_unsupported) && std::mem::take(&mut self.is_streaming) {
-            self.kind.streams_lists.store(false, Relaxed);
-            return Step::List;
-        }
         if says(api::Error::is_method_not_allowed) && std::mem::take(&mut self.can_watch) {
             return Step::List;
         }
@@ -193,40 +184,17 @@ impl Reflector {
         let was_refused = (kind.state.read().feeds.lane(&lane))
             .and_then(|lane| lane.trouble.as_ref())
             .is_some_and(|trouble| is_refusal(&trouble.error));
-        let from = kind
-            .first_list_from
-            .lock()
-            .take()
-            .map_or(ListFrom::Now, ListFrom::AtLeast);
-        self.is_streaming =
-            self.can_watch && matches!(from, ListFrom::Now) && kind.streams_lists.load(Relaxed);
         let mut relist = Relist::begin(&kind, &lane);
-        let (resource_version, mut next) = if self.is_streaming {
-            let mut watch = Box::new(
-                kind.api()
-                    .watch(&selection, WatchFrom::InitialEvents)
-                    .await?,
-            );
-            let end = loop {
-                match watch.next().await? {
-                    Some(WatchEvent::Added(encoded)) => relist.add(encoded, &rest)?,
-                    Some(WatchEvent::Bookmark {
-                        resource_version,
-                        initial_events_end: true,
-                    }) => {
-                        break resource_version;
-                    }
-                    Some(WatchEvent::Bookmark { .. }) => {}
-                    None => return Err(kind.not_synced(lane.range.as_ref(), None)),
-                    // A server that ignores the request for initial events never marks their end.
-                    Some(_) => {
-                        kind.streams_lists.store(false, Relaxed);
-                        return Ok(Step::List);
-                    }
-                }
+        let from = kind.first_list_from.lock().take();
+        let is_streaming = self.can_watch && from.is_none() && kind.streams_lists.load(Relaxed);
+        let (resource_version, mut next) = if is_streaming {
+            let Some((end, watch)) = relist.stream(&selection, &rest).await? else {
+                kind.streams_lists.store(false, Relaxed);
+                return Ok(Step::List);
             };
             (end, Step::Follow(watch))
         } else {
+            let from = from.map_or(ListFrom::Now, ListFrom::AtLeast);
             let mut listing = kind.api().list(&selection, from).await?;
             while let Some(encoded) = listing.next().await? {
                 relist.add(encoded, &rest)?;
@@ -273,6 +241,9 @@ impl Reflector {
     }
 
     async fn resume(&mut self) -> Result<Step> {
+        if self.fruitless.gives_up() {
+            return Ok(Step::List);
+        }
         let selection = self.source().await?.selection;
         match is_continuous(self.kind.api(), &selection, &self.resource_version).await? {
             true => self.open().await,
@@ -281,7 +252,7 @@ impl Reflector {
     }
 
     async fn follow(&mut self, mut watch: Box<Watch>) -> Result<Step> {
-        let opened = Instant::now();
+        let (opened, from) = (Instant::now(), self.resource_version.clone());
         let rest = self.clause.for_server().rest.into();
         let ended = loop {
             let event = match watch.next().await {
@@ -307,6 +278,7 @@ impl Reflector {
             // A busy watch is always ready, and would keep other tasks off this thread.
             tokio::task::coop::consume_budget().await;
         };
+        self.fruitless.note(opened, self.resource_version != from);
         if opened.elapsed() >= HEALTHY_WATCH {
             self.backoff.reset();
         } else if ended.is_ok() {
@@ -363,17 +335,4 @@ impl Reflector {
             .clone_into(&mut self.resource_version);
         Ok(())
     }
-}
-
-/// Whether a watch can resume from `resource_version` without missing anything. After a restore
-/// the server accepts a version from its lost future, and stays silent until it gets there.
-pub(super) async fn is_continuous(
-    api: &api::Api,
-    selection: &api::Selection,
-    resource_version: &str,
-) -> Result<bool> {
-    let asked = Instant::now();
-    let current = api.current_version(selection).await?;
-    let went_back = Revision::parse(&current) < Revision::parse(resource_version);
-    Ok(!went_back && asked.elapsed() < LONGEST_SAFE_GAP)
 }

@@ -1,18 +1,21 @@
 //! Applies a list as a difference, so that unchanged objects keep their memory and raise no event.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use hashbrown::HashMap;
 use trimtab_query::{Clause, Filter};
 use trimtab_store::{Object, Probe, Revision, wire::Encoded};
 
 use super::{
-    KindCache, Range, Removal, Source,
-    feeds::{Drive, LaneId, Tick},
+    KindCache, Range, Removal,
+    feeds::{Drive, Lane, LaneId, Tick},
     range::{ByKey, KeySet},
     state::{Farewell, State},
 };
-use crate::{Result, api::ListFrom};
+use crate::{
+    Result,
+    api::{self, Selection, Watch, WatchEvent, WatchFrom},
+};
 
 /// One list of one lane, from its request to its last object.
 pub(super) struct Relist<'a> {
@@ -73,6 +76,36 @@ impl<'a> Relist<'a> {
         Ok(())
     }
 
+    /// Takes the objects of a streaming list, and returns its resourceVersion and its watch.
+    /// `None` if the server refuses to stream, or ignores the request and so never marks the end.
+    pub(super) async fn stream(
+        &mut self,
+        selection: &Selection,
+        rest: &Filter,
+    ) -> Result<Option<(String, Box<Watch>)>> {
+        let cannot_stream = |error: &api::Error| {
+            error.is_streaming_unsupported() || error.status().is_some_and(|it| it.code == 400)
+        };
+        let opened = self.kind.api().watch(selection, WatchFrom::InitialEvents);
+        let mut watch = match opened.await {
+            Err(error) if cannot_stream(&error) => return Ok(None),
+            opened => Box::new(opened?),
+        };
+        loop {
+            match watch.next().await {
+                Ok(Some(WatchEvent::Added(encoded))) => self.add(encoded, rest)?,
+                Ok(Some(WatchEvent::Bookmark {
+                    resource_version,
+                    initial_events_end: true,
+                })) => return Ok(Some((resource_version, watch))),
+                Ok(Some(WatchEvent::Bookmark { .. })) => {}
+                Ok(_) | Err(api::Error::TimedOut { .. }) => return Ok(None),
+                Err(error) if cannot_stream(&error) => return Ok(None),
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
     /// The stored object, if it is the same in content too: a new CRD default or a restore
     /// changes objects under the same resourceVersion.
     fn unchanged(&self, encoded: Encoded<'_>) -> Option<Object> {
@@ -101,6 +134,8 @@ impl<'a> Relist<'a> {
             };
             let went_back = own.position > revision;
             state.relists += u64::from(own.listed > 0);
+            // From here on no narrower feed may start, or two would write the same keys.
+            own.listed = own.listed.max(1);
             if went_back {
                 state
                     .floors
@@ -143,6 +178,12 @@ impl<'a> Relist<'a> {
         state
             .signals
             .retain(|namespace, _| !ours.contains(Range::Namespace(namespace)));
+        let mut lanes = retired.values().flat_map(|feed| &feed.lanes);
+        if lanes.any(Lane::has_failed_reads)
+            && let Some(heir) = state.feeds.lane(self.lane)
+        {
+            heir.failed_a_read.store(true, Relaxed);
+        }
         let floor = |position: Option<Revision>| position.filter(|_| position > revision);
         let ahead = retired
             .iter()
@@ -209,123 +250,4 @@ impl<'a> Relist<'a> {
 fn is_ahead(retired: &HashMap<Range, Option<Revision>>, key: Range<&str>) -> bool {
     key.enclosing()
         .any(|range| retired.get(&range).is_some_and(Option::is_some))
-}
-
-impl KindCache {
-    /// Whether several watches, each with its own selector, write the same keys.
-    pub(super) fn is_union(&self) -> bool {
-        self.filter.clauses().len() > 1
-    }
-
-    /// The state of one key and the revision as of which that holds. It is a list, since only
-    /// that dates an absence, and needs no right that the watch lacks.
-    pub(super) async fn look_up(
-        &self,
-        key: Range<&str>,
-    ) -> Result<(Option<Object>, Option<Revision>)> {
-        let mut selection = Source::new(self.resource(), key, &Clause::everything()).selection;
-        selection.metadata_only = self.is_metadata_only();
-        let mut listing = self.api().list(&selection, ListFrom::Now).await?;
-        let mut found = None;
-        while let Some(encoded) = listing.next().await? {
-            found = Some(self.packer.pack(encoded)?)
-                .filter(|it| Range::of(it) == key)
-                .or(found);
-        }
-        Ok((found, Revision::parse(listing.resource_version())))
-    }
-
-    pub(super) fn is_metadata_only(&self) -> bool {
-        self.kept
-            .as_ref()
-            .is_some_and(|kept| kept.is_within_metadata())
-    }
-
-    /// Lets the server decide on a key that one watch has lost and another may be about to bring:
-    /// an object that moves between two selectors is deleted on one and added on the other, in
-    /// either order. `lost` is the state in which the watch reported it as deleted.
-    pub(super) async fn arbitrate(
-        self: &Arc<Self>,
-        lane: &LaneId,
-        key: Range<&str>,
-        lost: Option<&Object>,
-    ) -> Result<()> {
-        let version = |state: &State| {
-            state
-                .watched(key)
-                .map(|held| held.resource_version().to_owned())
-        };
-        loop {
-            let before = version(&self.state.read());
-            let (found, revision) = self.look_up(key).await?;
-            let is_decided = self.mutate_for(lane, |state| {
-                let is_overtaken = self.is_overtaken(state, lane, found.as_ref(), revision);
-                if version(state) != before || is_overtaken {
-                    return false;
-                }
-                self.apply_verdict(state, key, found, lost);
-                state
-                    .floors
-                    .extend(revision.map(|revision| (key.owned(), revision)));
-                true
-            });
-            if is_decided != Some(false) {
-                return Ok(());
-            }
-        }
-    }
-
-    /// Whether every lane that would report the end of `found` is already past the look-up, so
-    /// that none would correct it.
-    fn is_overtaken(
-        &self,
-        state: &State,
-        lane: &LaneId,
-        found: Option<&Object>,
-        at: Option<Revision>,
-    ) -> bool {
-        let Some((found, feed)) = found.zip(state.feeds.0.get(&lane.range)) else {
-            return false;
-        };
-        let probe = Probe::new(found, state.store.functions());
-        let holds = |clause: &Clause| clause.matches_with(|key| probe.values(key)).unwrap_or(true);
-        let lanes = self.filter.clauses().iter().zip(&feed.lanes);
-        let mut holders = lanes
-            .filter(|(clause, _)| holds(clause))
-            .map(|(_, it)| it)
-            .peekable();
-        // Our own position may date from before a restore.
-        holders.peek().is_some()
-            && holders
-                .all(|it| it.created != lane.created && it.trouble.is_none() && it.position > at)
-    }
-
-    fn apply_verdict(
-        &self,
-        state: &mut State,
-        key: Range<&str>,
-        found: Option<Object>,
-        lost: Option<&Object>,
-    ) {
-        let held = state.watched(key).cloned();
-        let is_held =
-            |object: &Object| held.as_ref().is_some_and(|held| held.uid() == object.uid());
-        let farewell = match found {
-            Some(found) if self.admits(state, &found) => {
-                if held.is_none_or(|held| held.resource_version() != found.resource_version()) {
-                    state.observe(&found, None);
-                }
-                return;
-            }
-            Some(found) if is_held(&found) => Farewell {
-                reason: Removal::Left,
-                final_state: Some(found),
-            },
-            _ => Farewell {
-                reason: Removal::Deleted,
-                final_state: lost.filter(|it| is_held(it)).cloned(),
-            },
-        };
-        state.observe_removal(key, &farewell);
-    }
 }

@@ -11,7 +11,7 @@ use super::{
     feeds::{Feeds, LaneId, Tick},
     listeners::{Change, Listeners},
     overlay::Overlay,
-    riders::Signal,
+    signal::Signal,
     subscription::Subscriber,
     tracking::Wakes,
 };
@@ -61,6 +61,12 @@ impl State {
     pub(super) fn tick(&mut self) -> Tick {
         self.clock += 1;
         self.clock
+    }
+
+    /// Whether `range` reaches beyond the namespaces that may be cached.
+    pub(super) fn is_outside(&self, range: Range<&str>) -> bool {
+        let namespaces = self.namespaces.as_ref();
+        namespaces.is_some_and(|all| range.namespace().is_none_or(|it| !all.contains(it)))
     }
 
     /// What reads see of `key`.

@@ -63,6 +63,9 @@ pub(super) struct Subscriber {
     listener: ListenerId,
     ranges: Vec<Range>,
     inbox: Arc<Inbox>,
+    /// Whether it is content with the part of its ranges that is cached.
+    within_scope: bool,
+    is_outside: bool,
     is_synced: bool,
     /// When the trouble began that the subscriber was last told of.
     told_of: Option<Instant>,
@@ -183,6 +186,8 @@ async fn attach(cache: Cache, request: Request) -> Result<Attached> {
             listener,
             ranges,
             inbox: inbox.clone(),
+            within_scope: request.within_scope,
+            is_outside: false,
             is_synced: false,
             told_of: None,
         };
@@ -244,7 +249,13 @@ impl KindCache {
         let mut subscribers = std::mem::take(&mut state.subscribers);
         for subscriber in &mut subscribers {
             let namespaces = state.namespaces.clone();
-            let (mut is_ready, mut trouble) = (true, None);
+            let outside = (subscriber.ranges.iter().map(Range::as_ref))
+                .find(|&range| !subscriber.within_scope && state.is_outside(range));
+            let was_outside = std::mem::replace(&mut subscriber.is_outside, outside.is_some());
+            if let Some(range) = outside.filter(|_| !was_outside) {
+                subscriber.inbox.fail(self.outside_scope(range));
+            }
+            let (mut is_ready, mut trouble) = (outside.is_none(), None);
             for range in &subscriber.ranges {
                 for range in Self::clip(namespaces.as_deref(), range.as_ref()) {
                     let Some(feed) = self.feed_for(state, range) else {

@@ -163,6 +163,8 @@ impl<K: View> Objects<K> {
             if let Err(not_kept) = kind.check_key_kept(&key) {
                 go_live(&kind, not_kept)?;
                 objects = self.through(self.client.live());
+            } else if !self.settings().reads_live {
+                kind.index(&key).await;
             }
             window.sort_by = Some(key);
         }

@@ -12,21 +12,29 @@ use trimtab_testkit::{Proxy, User, proxy::Rule};
 use super::*;
 
 /// Long enough for a wrong event or request to show.
-pub const A_WHILE: Duration = Duration::from_millis(300);
+pub(crate) const A_WHILE: Duration = Duration::from_millis(300);
 
-pub struct Fixture {
-    pub plane: &'static ControlPlane,
-    pub proxy: Proxy,
-    pub client: Client,
-    pub ns: String,
-    pub outside: Outside,
+pub(crate) struct Fixture<P = &'static ControlPlane> {
+    pub(crate) plane: P,
+    pub(crate) proxy: Proxy,
+    pub(crate) client: Client,
+    pub(crate) ns: String,
+    pub(crate) outside: Outside,
 }
 
 /// Writes as the administrator, past the proxy and the cache.
 #[derive(Clone)]
-pub struct Outside(pub kube::Client);
+pub(crate) struct Outside(pub(super) kube::Client);
 
-pub fn quick_options() -> Options {
+pub(crate) async fn plane() -> &'static ControlPlane {
+    ControlPlane::shared().await
+}
+
+pub(crate) async fn namespace() -> String {
+    plane().await.namespace().await.unwrap()
+}
+
+pub(crate) fn quick_options() -> Options {
     let mut options = Options::default();
     options.api.backoff = Backoff::new(Duration::from_millis(1), Duration::from_millis(10));
     options.api.discovery_interval = Duration::from_millis(20);
@@ -36,24 +44,27 @@ pub fn quick_options() -> Options {
 }
 
 impl Fixture {
-    pub async fn new() -> Self {
+    pub(crate) async fn new() -> Self {
         Self::with(|_| {}).await
     }
 
-    pub async fn with(adjust: impl FnOnce(&mut Options)) -> Self {
+    pub(crate) async fn with(adjust: impl FnOnce(&mut Options)) -> Self {
         let plane = ControlPlane::shared().await;
         Self::on(plane, &plane.config(), adjust).await
     }
 
     /// The client is a user with no rights yet.
-    pub async fn as_user(name: &str) -> (Self, User) {
+    pub(crate) async fn as_user(name: &str) -> (Self, User) {
         let plane = ControlPlane::shared().await;
         let user = plane.user(name).unwrap();
-        (Self::on(plane, &user.config(), |_| {}).await, user)
+        let poll_often = |it: &mut Options| it.cache.poll_interval = Duration::from_millis(100);
+        (Self::on(plane, &user.config(), poll_often).await, user)
     }
+}
 
-    async fn on(
-        plane: &'static ControlPlane,
+impl<'a> Fixture<&'a ControlPlane> {
+    pub(crate) async fn on(
+        plane: &'a ControlPlane,
         config: &kube::Config,
         adjust: impl FnOnce(&mut Options),
     ) -> Self {
@@ -70,72 +81,95 @@ impl Fixture {
     }
 
     /// Everything in the test's namespace.
-    pub fn here(&self) -> Query {
+    pub(crate) fn here(&self) -> Query {
         Query::new().namespace(&self.ns)
     }
 
-    pub fn declare(&self, scope: Scope) {
+    pub(crate) fn declare(&self, scope: Scope) {
         self.client.cache().declare::<ConfigMap>(scope).unwrap();
     }
 
     /// Applies the ConfigMap from outside, with the label `v` and the datum `v`.
-    pub async fn put(&self, name: &str, value: &str) -> Value {
+    pub(crate) async fn put(&self, name: &str, value: &str) -> Value {
         self.put_in(&self.ns, name, value).await
     }
 
-    pub async fn put_in(&self, namespace: &str, name: &str, value: &str) -> Value {
+    pub(crate) async fn put_in(&self, namespace: &str, name: &str, value: &str) -> Value {
         let key = (namespace, name);
         self.outside.put(&maps(), key, valued(value)).await
     }
 
-    pub async fn remove(&self, name: &str) {
+    /// Puts `m000`, `m001` and so on.
+    pub(crate) async fn put_many(&self, count: usize, value: &str) -> Vec<String> {
+        let names: Vec<_> = (0..count).map(|n| format!("m{n:03}")).collect();
+        for some in names.chunks(16) {
+            futures::future::join_all(some.iter().map(|name| self.put(name, value))).await;
+        }
+        names
+    }
+
+    /// A Pod on a node, in a phase.
+    pub(crate) async fn put_pod(&self, name: &str, node: &str, phase: &str) {
+        let (kind, key) = (kind_of::<Pod>(), (&*self.ns, name));
+        let spec = json!({ "nodeName": node, "containers": [{ "name": "app", "image": "app" }] });
+        self.outside.put(&kind, key, json!({ "spec": spec })).await;
+        let status = kube::api::Patch::Merge(json!({ "status": { "phase": phase } }));
+        let (api, params) = (self.outside.api(&kind, &self.ns), PatchParams::default());
+        api.patch_status(name, &params, &status).await.unwrap();
+    }
+
+    pub(crate) async fn remove(&self, name: &str) {
         self.outside.remove(&maps(), (&self.ns, name)).await;
     }
 
     /// As [`put`](Self::put), through the client.
-    pub async fn write(&self, name: &str, value: &str) -> trimtab::Result<Object<ConfigMap>> {
+    pub(crate) async fn write(
+        &self,
+        name: &str,
+        value: &str,
+    ) -> trimtab::Result<Object<ConfigMap>> {
         let objects = self.client.of::<ConfigMap>();
         objects.force_apply(&self.map(name, value)).await
     }
 
-    pub fn map(&self, name: &str, value: &str) -> ConfigMap {
+    pub(crate) fn map(&self, name: &str, value: &str) -> ConfigMap {
         serde_json::from_value(named(&maps(), (&self.ns, name), valued(value))).unwrap()
     }
 
     /// The datum of a ConfigMap, as the client reads it.
-    pub async fn value(&self, name: &str) -> Option<String> {
+    pub(crate) async fn value(&self, name: &str) -> Option<String> {
         let found = self.client.get::<ConfigMap>((&self.ns, name)).await;
         Some(found.unwrap()?.data.as_ref()?["v"].clone())
     }
 
-    pub async fn names(&self, query: &Query) -> Vec<String> {
+    pub(crate) async fn names(&self, query: &Query) -> Vec<String> {
         names(&self.client.list::<ConfigMap>(query).await.unwrap())
     }
 
-    pub async fn until_value(&self, name: &str, value: Option<&str>) {
+    pub(crate) async fn until_value(&self, name: &str, value: Option<&str>) {
         let claim = format!("{name} is {value:?}");
         eventually(&claim, || self.value(name), |it| it.as_deref() == value).await;
     }
 
-    pub async fn until_names(&self, query: &Query, expected: &[&str]) {
+    pub(crate) async fn until_names(&self, query: &Query, expected: &[&str]) {
         let claim = format!("the answer is {expected:?}");
         eventually(&claim, || self.names(query), |it| it == expected).await;
     }
 
     /// A subscription to ConfigMaps that is past its replay.
-    pub async fn follow(&self, query: &Query) -> Subscription<ConfigMap> {
+    pub(crate) async fn follow(&self, query: &Query) -> Subscription<ConfigMap> {
         let mut events = self.client.of::<ConfigMap>().subscribe(query);
         replay(&mut events).await;
         events
     }
 
-    pub fn status(&self, kind: &Kind) -> trimtab::cache::KindStatus {
+    pub(crate) fn status(&self, kind: &Kind) -> trimtab::cache::KindStatus {
         let mut all = self.client.cache().status().into_iter();
         all.find(|status| status.kind == *kind).unwrap()
     }
 
     /// Waits until exactly this many watches are open and answered.
-    pub async fn until_watches(&self, count: usize) -> Vec<Request> {
+    pub(crate) async fn until_watches(&self, count: usize) -> Vec<Request> {
         eventually(
             &format!("{count} watches are open"),
             || async { self.proxy.open_watches() },
@@ -145,52 +179,59 @@ impl Fixture {
     }
 
     /// Holds back the events of the `count` open watches. Later watches run freely.
-    pub async fn hold_watches(&self, count: usize) -> Rule {
+    pub(crate) async fn hold_watches(&self, count: usize) -> Rule {
         self.until_watches(count).await;
         let now = Instant::now();
         let is_open = move |request: &Request| request.is_watch() && request.received <= now;
         self.proxy.rule(is_open, Fault::Hold)
     }
 
+    /// Makes changes that the only watch misses, so that a relist has to find them.
+    pub(crate) async fn unseen(&self, changes: impl Future<Output = ()>) {
+        self.hold_watches(1).await;
+        changes.await;
+        self.force_relist();
+    }
+
     /// Breaks the only watch, and answers its resumption with a 410.
-    pub fn force_relist(&self) {
+    pub(crate) fn force_relist(&self) {
         self.proxy.rule_times(1, is_resumption, Fault::Expire);
         self.proxy.cut(Request::is_watch);
     }
 
-    pub async fn grant(&self, user: &User, namespace: &str, verbs: &[&str]) {
+    pub(crate) async fn grant(&self, user: &User, namespace: &str, verbs: &[&str]) {
         let right = Permission::new(verbs, &["configmaps"]).in_namespace(namespace);
         self.plane.grant(user, &right).await.unwrap();
     }
 }
 
 impl Outside {
-    pub fn api(&self, kind: &Kind, namespace: &str) -> kube::Api<DynamicObject> {
+    pub(crate) fn api(&self, kind: &Kind, namespace: &str) -> kube::Api<DynamicObject> {
         let kind = GroupVersionKind::gvk(&kind.group, &kind.version, &kind.kind);
         kube::Api::namespaced_with(self.0.clone(), namespace, &ApiResource::from_gvk(&kind))
     }
 
-    pub async fn put(&self, kind: &Kind, key: (&str, &str), body: Value) -> Value {
+    pub(crate) async fn put(&self, kind: &Kind, key: (&str, &str), body: Value) -> Value {
         let patch = kube::api::Patch::Apply(named(kind, key, body));
         let (api, params) = (self.api(kind, key.0), PatchParams::apply("outside").force());
         serde_json::to_value(api.patch(key.1, &params, &patch).await.unwrap()).unwrap()
     }
 
-    pub async fn remove(&self, kind: &Kind, (namespace, name): (&str, &str)) {
+    pub(crate) async fn remove(&self, kind: &Kind, (namespace, name): (&str, &str)) {
         let api = self.api(kind, namespace);
         api.delete(name, &DeleteParams::default()).await.unwrap();
     }
 }
 
-pub fn maps() -> Kind {
+pub(crate) fn maps() -> Kind {
     kind_of::<ConfigMap>()
 }
 
-pub fn valued(value: &str) -> Value {
+pub(crate) fn valued(value: &str) -> Value {
     json!({ "metadata": { "labels": { "v": value } }, "data": { "v": value } })
 }
 
-pub fn named(kind: &Kind, (namespace, name): (&str, &str), mut body: Value) -> Value {
+pub(crate) fn named(kind: &Kind, (namespace, name): (&str, &str), mut body: Value) -> Value {
     body["apiVersion"] = kind.api_version().into();
     body["kind"] = kind.kind.as_str().into();
     body["metadata"]["namespace"] = namespace.into();
@@ -198,23 +239,23 @@ pub fn named(kind: &Kind, (namespace, name): (&str, &str), mut body: Value) -> V
     body
 }
 
-pub fn names<K>(objects: &[Object<K>]) -> Vec<String> {
+pub(crate) fn names<K>(objects: &[Object<K>]) -> Vec<String> {
     objects.iter().map(|it| it.name().to_owned()).collect()
 }
 
 /// A watch that goes on from a resourceVersion, as opposed to a streaming list.
-pub fn is_resumption(request: &Request) -> bool {
+pub(crate) fn is_resumption(request: &Request) -> bool {
     request.is_watch() && request.param("sendInitialEvents").is_none()
 }
 
 /// A list or a streaming list that loads objects, as opposed to asking for the current version.
-pub fn is_load(request: &Request) -> bool {
+pub(crate) fn is_load(request: &Request) -> bool {
     let is_list = request.verb == "list" && request.param("limit") != Some("1");
     is_list || request.param("sendInitialEvents").is_some()
 }
 
 /// The definition of a kind `Widget`, served as `v1` and `v2`, whose `spec` has this schema.
-pub fn widget_definition(group: &str, spec: &Value) -> Value {
+pub(crate) fn widget_definition(group: &str, spec: &Value) -> Value {
     let version = |name| {
         json!({ "name": name, "served": true, "storage": name == "v1", "schema": {
             "openAPIV3Schema": { "type": "object", "properties": { "spec": spec } } } })
@@ -227,71 +268,17 @@ pub fn widget_definition(group: &str, spec: &Value) -> Value {
     })
 }
 
-pub fn any_spec() -> Value {
+pub(crate) fn any_spec() -> Value {
     json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
 }
 
-pub async fn install_widgets(plane: &ControlPlane, group: &str, spec: &Value) -> Kind {
+pub(crate) async fn install_widgets(plane: &ControlPlane, group: &str, spec: &Value) -> Kind {
     let definition = serde_json::from_value(widget_definition(group, spec)).unwrap();
     plane.install_crd(&definition).await.unwrap();
     Kind::new(group, "v1", "Widget")
 }
 
 /// Widgets with any `spec`, for the tests that leave the definition alone.
-pub async fn widgets(plane: &ControlPlane) -> Kind {
+pub(crate) async fn widgets(plane: &ControlPlane) -> Kind {
     install_widgets(plane, "cache.trimtab.test", &any_spec()).await
-}
-
-pub async fn next_result<K>(events: &mut Subscription<K>) -> trimtab::Result<Event<K>> {
-    let next = tokio::time::timeout(Duration::from_secs(30), events.next());
-    next.await.unwrap_or_else(|_| panic!("no event came"))
-}
-
-/// The next event, past any news of a broken watch.
-pub async fn next_event<K>(events: &mut Subscription<K>) -> Event<K> {
-    let deadline = Instant::now() + Duration::from_secs(30);
-    loop {
-        match next_result(events).await {
-            Ok(event) => return event,
-            Err(error) => assert!(Instant::now() < deadline, "{error}"),
-        }
-    }
-}
-
-pub fn describe<K>(event: &Event<K>) -> String {
-    let what = match event {
-        Event::Added(_) => "added".into(),
-        Event::Changed { .. } => "changed".into(),
-        Event::Removed { reason, .. } => format!("{reason:?}").to_lowercase(),
-        Event::Resynced(_) => "resynced".into(),
-        _ => return "synced".into(),
-    };
-    format!("{what} {}", event.object().unwrap().name())
-}
-
-/// The next `count` events in words, such as `added a` and `deleted b`.
-pub async fn take<K>(events: &mut Subscription<K>, count: usize) -> Vec<String> {
-    let mut taken = Vec::new();
-    for _ in 0..count {
-        taken.push(describe(&next_event(events).await));
-    }
-    taken
-}
-
-/// The objects that come before the synced mark.
-pub async fn replay<K>(events: &mut Subscription<K>) -> Vec<Object<K>> {
-    let mut objects = Vec::new();
-    loop {
-        match next_event(events).await {
-            Event::Synced => return objects,
-            Event::Added(object) => objects.push(object),
-            other => panic!("{} before the synced mark", describe(&other)),
-        }
-    }
-}
-
-pub async fn assert_quiet<K>(events: &mut Subscription<K>) {
-    if let Ok(event) = tokio::time::timeout(A_WHILE, next_event(events)).await {
-        panic!("unexpected event: {}", describe(&event));
-    }
 }

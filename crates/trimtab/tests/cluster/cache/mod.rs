@@ -1,7 +1,17 @@
 //! The cache, through a `Client` and the fault proxy.
 
-pub mod fixture;
+mod changing_kinds;
+mod convergence;
+mod declared;
+mod events;
+pub(crate) mod fixture;
+mod on_demand;
+mod own_writes;
 mod reading;
+mod rights;
+mod selecting;
+mod subscriptions;
+mod watching;
 
 use std::time::Duration;
 
@@ -9,7 +19,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use serde_json::{Value, json};
 use trimtab::{
     Client, Error, Kind, Metadata, Object, Query, Scope,
-    cache::{Event, Removal, Subscription, WatchState},
+    cache::{Event, Subscription, WatchState},
     client::Patch,
     kind_of,
 };
@@ -18,4 +28,4 @@ use trimtab_testkit::{
     proxy::{Fault, Reply, Request},
 };
 
-use self::fixture::*;
+use self::{events::*, fixture::*};

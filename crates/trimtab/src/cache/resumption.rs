@@ -1,0 +1,45 @@
+//! When a watch may go on where the last one stopped, and when only a list will do.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use trimtab_store::Revision;
+
+use crate::{Result, api};
+
+/// A watch that ends sooner than this, having said nothing, is not reopened at once.
+pub(super) const HEALTHY_WATCH: Duration = Duration::from_secs(1);
+/// After this many such watches in a row, only a list can keep the objects current.
+const FRUITLESS_WATCHES: u32 = 3;
+/// A server that stays away for longer may have been restarted on a restored database, and would
+/// then accept our resourceVersion for another history.
+const LONGEST_SAFE_GAP: Duration = Duration::from_secs(2);
+
+/// Counts watches in a row that opened and ended at once, which would pass for a quiet kind.
+#[derive(Default)]
+pub(super) struct Fruitless(u32);
+
+impl Fruitless {
+    pub(super) fn note(&mut self, opened: Instant, has_advanced: bool) {
+        let is_fruitful = has_advanced || opened.elapsed() >= HEALTHY_WATCH;
+        self.0 = if is_fruitful { 0 } else { self.0 + 1 };
+    }
+
+    /// Whether to start over. If so, counting starts over too.
+    pub(super) fn gives_up(&mut self) -> bool {
+        self.0 >= FRUITLESS_WATCHES && std::mem::take(&mut self.0) > 0
+    }
+}
+
+/// Whether a watch can resume from `resource_version` without missing anything. After a restore
+/// the server accepts a version from its lost future, and stays silent until it gets there.
+pub(super) async fn is_continuous(
+    api: &api::Api,
+    selection: &api::Selection,
+    resource_version: &str,
+) -> Result<bool> {
+    let asked = Instant::now();
+    let current = api.current_version(selection).await?;
+    let went_back = Revision::parse(&current) < Revision::parse(resource_version);
+    Ok(!went_back && asked.elapsed() < LONGEST_SAFE_GAP)
+}
