@@ -2,8 +2,9 @@
 
 use std::{marker::PhantomData, sync::Arc, time::Duration};
 
-use futures::{Stream, future::BoxFuture};
+use futures::Stream;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::task::AbortOnDropHandle;
 use trimtab_query::{Filter, Kind, Query};
 use trimtab_store::{Kept, Metadata, Object, Probe};
 
@@ -14,7 +15,7 @@ use super::{
     listeners::{Interest, ListenerId, Sink},
     state::State,
 };
-use crate::{Result, api::Backoff};
+use crate::{Error, Result, api::Backoff};
 
 /// Refuses a view that needs fields which are not kept.
 pub(crate) type ViewCheck = fn(&Kept, &Kind) -> Result<(), trimtab_store::Error>;
@@ -46,8 +47,9 @@ enum Link {
     Detached {
         retry_at: Instant,
     },
-    /// Kept across calls, so that `next` loses no progress when it is cancelled.
-    Attaching(BoxFuture<'static, Result<Attached>>),
+    /// A task, because a future left here by a cancelled `next` would keep holding the locks of
+    /// discovery and schemas, for which other reads wait.
+    Attaching(AbortOnDropHandle<Result<Attached>>),
     Attached(Attached),
 }
 
@@ -115,9 +117,16 @@ impl<K> Subscription<K> {
                 Link::Detached { retry_at } => {
                     sleep_until(*retry_at).await;
                     let attaching = attach(self.cache.clone(), self.request.clone());
-                    self.link = Link::Attaching(Box::pin(attaching));
+                    self.link = Link::Attaching(AbortOnDropHandle::new(
+                        self.cache.runtime().spawn(attaching),
+                    ));
                 }
-                Link::Attaching(attaching) => match attaching.await {
+                Link::Attaching(attaching) => match attaching.await.unwrap_or_else(|_| {
+                    Err(Error::invalid(
+                        &self.request.kind,
+                        "the client's runtime has shut down",
+                    ))
+                }) {
                     Ok(attached) => self.link = Link::Attached(attached),
                     Err(error) => {
                         let retry_at = Instant::now() + self.backoff.next_delay();

@@ -124,3 +124,17 @@ async fn watches_end_with_their_last_subscriber_and_with_the_client() {
     let open = || async { f.proxy.open_watches() };
     eventually("the watch ends", open, Vec::is_empty).await;
 }
+
+#[tokio::test]
+async fn a_subscription_left_in_mid_start_holds_up_no_read() {
+    let f = Fixture::new().await;
+    let stall = f.proxy.rule(|_| true, Fault::Stall);
+    let mut events = f.client.of::<ConfigMap>().subscribe(&f.here());
+    let asked = || async { stall.hits() };
+    tokio::select! {
+        _ = events.next() => panic!("discovery was not stalled"),
+        _ = eventually("discovery has begun", asked, |&it| it > 0) => stall.remove(),
+    }
+    f.until_value("a", None).await;
+    assert_eq!(take(&mut events, 1).await, ["synced"]);
+}
