@@ -63,7 +63,7 @@ pub struct Flags {
     /// Where to serve /metrics; 0 for nowhere
     #[arg(long, value_name = "ADDRESS", default_value = "0")]
     metrics_bind_address: String,
-    /// Use TLS and check scrapers' tokens [default: true, except on loopback]
+    /// Use TLS and check scrapers' tokens [default: true, except on loopback with no certificate]
     #[arg(long, switch())]
     metrics_secure: Option<bool>,
     /// The folder of the metrics certificate [default: a self-signed one]
@@ -76,8 +76,8 @@ pub struct Flags {
     #[arg(long, value_name = "FILE", default_value = "tls.key")]
     metrics_cert_key: PathBuf,
 
-    /// Serve the program's webhooks [default: true]
-    #[arg(long, env = "ENABLE_WEBHOOKS", switch())]
+    /// Serve the program's webhooks [default: true, unless ENABLE_WEBHOOKS=false]
+    #[arg(long, switch())]
     enable_webhooks: Option<bool>,
     /// Where to serve webhooks; 0 for nowhere [default: :9443]
     #[arg(long, value_name = "ADDRESS")]
@@ -101,8 +101,8 @@ pub struct Flags {
     /// How logs are written [default: text]
     #[arg(long, alias = "zap-encoder", value_name = "FORMAT", ignore_case = true)]
     log_format: Option<LogFormat>,
-    /// A level, or a filter such as info,trimtab::cache=debug [default: info]
-    #[arg(long, alias = "zap-log-level", env = "RUST_LOG", value_name = "FILTER")]
+    /// A level, or a filter such as info,trimtab::cache=debug [default: RUST_LOG, else info]
+    #[arg(long, alias = "zap-log-level", value_name = "FILTER")]
     log_level: Option<String>,
 
     // Deployed manifests pass these.
@@ -156,7 +156,8 @@ impl Flags {
             .as_deref()
             .map(bind_address)
             .transpose()?;
-        webhooks.enabled = self.enable_webhooks != Some(false) && address != Some(None);
+        let is_off = env::var("ENABLE_WEBHOOKS").is_ok_and(|it| it.eq_ignore_ascii_case("false"));
+        webhooks.enabled = self.enable_webhooks.unwrap_or(!is_off) && address != Some(None);
         webhooks.address = address.flatten();
         webhooks.certificate = given(&self.webhook_cert_path).map(|folder| Certificate {
             cert: folder.join(&self.webhook_cert_name),
@@ -175,10 +176,9 @@ impl Flags {
         } else {
             "info"
         };
-        init_logs(
-            self.log_format.unwrap_or_default(),
-            self.log_level.as_deref().unwrap_or(usual),
-        )
+        let inherited = || format!("{usual},{}", env::var("RUST_LOG").unwrap_or_default());
+        let level = self.log_level.clone().unwrap_or_else(inherited);
+        init_logs(self.log_format.unwrap_or_default(), &level)
     }
 
     fn namespaces(&self) -> Result<Namespaces> {

@@ -6,9 +6,11 @@ use futures::future::join_all;
 use tokio::{task::JoinSet, time::timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
+#[cfg(feature = "webhooks")]
+use super::webhooks::Serving;
 use super::{
-    Addresses, Handle, Manager, Namespaces, leader::Elector, metrics, namespaces, probes::Probes,
-    shared::Shared,
+    Addresses, Handle, Manager, Namespaces, leader::Elector, metrics, namespaces,
+    options::check_name, probes::Probes, shared::Shared,
 };
 use crate::{
     Error, Result,
@@ -30,6 +32,8 @@ pub struct Started {
     resign: CancellationToken,
     _following_namespaces: Option<AbortOnDropHandle<()>>,
     _servers: [Option<Server>; 2],
+    #[cfg(feature = "webhooks")]
+    webhooks: Option<Serving>,
 }
 
 impl Manager {
@@ -56,17 +60,39 @@ impl Manager {
         let following_namespaces = match &options.namespaces {
             Namespaces::All => None,
             Namespaces::Named(names) => {
+                names
+                    .iter()
+                    .try_for_each(|name| check_name("a namespace", name))?;
                 shared.client.cache().set_namespaces(names);
                 None
             }
             Namespaces::Matching(query) => Some(spawn(namespaces::follow(shared.clone(), query))),
         };
 
-        let certificates = CertMetrics::default();
-        certificates.register(&mut registry);
-        let metrics = metrics::serve(&shared, &options, registry, &certificates)?;
-        let probes = Probes::new(shared.clone(), &options, self.checks, false)?
-            .serve(options.probe_address)?;
+        let (mut addresses, mut certificates) = (Addresses::default(), None);
+        #[cfg(feature = "webhooks")]
+        let webhooks = Serving::start(self.webhooks, &options.webhooks, &shared.client).await?;
+        #[cfg(feature = "webhooks")]
+        if let Some(Serving { server, .. }) = &webhooks {
+            server.register_metrics(&mut registry);
+            certificates = Some(server.cert_metrics.clone());
+            addresses.webhooks = Some(server.local_addr());
+        }
+        let certificates = certificates.get_or_insert_with(|| {
+            let own = CertMetrics::default();
+            own.register(&mut registry);
+            own
+        });
+        let metrics = metrics::serve(&shared, &options, registry, certificates)?;
+        let probes = Probes::new(
+            shared.clone(),
+            &options,
+            self.checks,
+            addresses.webhooks.is_some(),
+        )?;
+        let probes = probes.serve(options.probe_address)?;
+        addresses.metrics = metrics.as_ref().map(Server::local_addr);
+        addresses.probes = probes.as_ref().map(Server::local_addr);
 
         let mut started = Started {
             handle: Handle {
@@ -78,24 +104,18 @@ impl Manager {
             resign: CancellationToken::new(),
             _following_namespaces: following_namespaces,
             _servers: [probes, metrics],
+            #[cfg(feature = "webhooks")]
+            webhooks,
         };
-        let [probes, metrics] = started
-            ._servers
-            .each_ref()
-            .map(|it| it.as_ref().map(Server::local_addr));
         started.campaign(elector).await;
         let mut controllers = self.controllers.into_iter();
         if let Err(error) =
             controllers.try_for_each(|(cluster, controller)| shared.add(&cluster, controller))
         {
-            started.stop().await;
+            started.step_down().await;
             return Err(error);
         }
-        shared.addresses.get_or_init(|| Addresses {
-            probes,
-            metrics,
-            webhooks: None,
-        });
+        shared.addresses.get_or_init(|| addresses);
         for task in self.tasks {
             started.tasks.spawn(task.run(started.handle.clone()));
         }
@@ -105,9 +125,21 @@ impl Manager {
 
 impl Started {
     /// Shuts down in order: readiness fails, no new work begins, running work finishes or is
-    /// cancelled at the timeout, and then the Lease is released.
+    /// cancelled at the timeout, the Lease is released, and the webhooks stop after their delay.
     pub async fn stop(mut self) {
         tracing::info!("shutting down");
+        #[cfg(feature = "webhooks")]
+        let began = tokio::time::Instant::now();
+        self.step_down().await;
+        // Last, because the work's own writes may need them.
+        #[cfg(feature = "webhooks")]
+        if let Some(webhooks) = self.webhooks.take() {
+            webhooks.stop(began).await;
+        }
+        tracing::info!("stopped");
+    }
+
+    async fn step_down(&mut self) {
         self.shut_down();
         self.finish_work().await;
         self.resign.cancel();
@@ -116,7 +148,6 @@ impl Started {
         {
             tracing::warn!(%error, "leader election ended without a release");
         }
-        tracing::info!("stopped");
     }
 
     async fn campaign(&mut self, elector: Option<Elector>) {

@@ -12,6 +12,8 @@ mod probes;
 mod shared;
 mod signals;
 mod task;
+#[cfg(feature = "webhooks")]
+mod webhooks;
 
 use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
@@ -50,6 +52,8 @@ pub struct Manager {
     tasks: Vec<Task>,
     checks: Vec<Check>,
     registry: Registry,
+    #[cfg(feature = "webhooks")]
+    webhooks: Option<crate::webhook::Webhooks>,
 }
 
 #[derive(Parser)]
@@ -82,6 +86,8 @@ impl Manager {
             tasks: Vec::new(),
             checks: Vec::new(),
             registry: Registry::default(),
+            #[cfg(feature = "webhooks")]
+            webhooks: None,
         }
     }
 

@@ -93,7 +93,7 @@ pub struct MetricsOptions {
     /// Default: no server.
     pub address: Option<SocketAddr>,
     /// Whether to use TLS, and ask the cluster about each scraper's token. Default: yes, unless
-    /// the address is loopback.
+    /// the address is loopback and there is no certificate.
     pub secure: Option<bool>,
     /// Default: a self-signed one.
     pub certificate: Option<Certificate>,
@@ -103,7 +103,8 @@ impl MetricsOptions {
     /// Whether scrapers need TLS and a token.
     pub fn is_secure(&self) -> bool {
         let is_exposed = |address: SocketAddr| !address.ip().to_canonical().is_loopback();
-        self.secure.unwrap_or(self.address.is_some_and(is_exposed))
+        self.secure
+            .unwrap_or(self.certificate.is_some() || self.address.is_some_and(is_exposed))
     }
 }
 
@@ -113,13 +114,16 @@ impl MetricsOptions {
 pub struct WebhookOptions {
     /// Default: yes.
     pub enabled: bool,
-    /// Default: as the webhooks themselves say.
+    /// Default: that of `server`, port 9443 on every interface.
     pub address: Option<SocketAddr>,
-    /// Default: as the webhooks themselves say.
+    /// Default: that of `server`, where Kubebuilder mounts it.
     pub certificate: Option<Certificate>,
     /// How long calls are still taken after readiness has failed, so that the cluster can stop
     /// sending them. Default: 5 s.
     pub shutdown_delay: Duration,
+    /// The server's limits and defaults.
+    #[cfg(feature = "webhooks")]
+    pub server: crate::webhook::Options,
 }
 
 impl Default for WebhookOptions {
@@ -129,6 +133,8 @@ impl Default for WebhookOptions {
             address: None,
             certificate: None,
             shutdown_delay: Duration::from_secs(5),
+            #[cfg(feature = "webhooks")]
+            server: Default::default(),
         }
     }
 }
@@ -140,4 +146,15 @@ pub struct Certificate {
     pub cert: PathBuf,
     /// Its private key.
     pub key: PathBuf,
+}
+
+/// Refuses a name that no object can have, for which a manager would wait for ever.
+pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
+    let in_name = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.');
+    if (1..=253).contains(&name.len()) && name.chars().all(in_name) {
+        return Ok(());
+    }
+    Err(Error::setup(format!(
+        "{what} cannot be named {name:?}: use lower-case letters, digits, `-` and `.`"
+    )))
 }

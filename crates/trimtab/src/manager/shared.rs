@@ -176,7 +176,8 @@ impl Handle {
         true
     }
 
-    /// Begins the shutdown, as SIGTERM does.
+    /// Makes [`run`](super::Manager::run) or [`run_until`](super::Manager::run_until) shut down,
+    /// as SIGTERM does. After [`start`](super::Manager::start), call [`stop`](super::Started::stop).
     pub fn shut_down(&self) {
         self.shared.stopping.cancel();
     }

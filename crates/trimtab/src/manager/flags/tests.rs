@@ -69,6 +69,7 @@ fn metrics_are_secure_off_loopback_unless_switched_off() {
         ("0.0.0.0:8080", true),
         ("127.0.0.1:8080", false),
         ("[::1]:8080", false),
+        ("127.0.0.1:8080 --metrics-cert-path=/certs", true),
         (":8080 --metrics-secure=false", false),
         ("127.0.0.1:8080 --metrics-secure", true),
     ] {

@@ -18,7 +18,10 @@ use super::{
 use crate::{
     Error, Result,
     api::Api,
-    manager::shared::{Contact, Shared},
+    manager::{
+        options::check_name,
+        shared::{Contact, Shared},
+    },
 };
 
 const POD_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
@@ -52,15 +55,10 @@ struct Claim {
 impl Elector {
     pub(in crate::manager) fn new(api: &Api, settings: &LeaderElection) -> Result<Self> {
         settings.check_durations()?;
-        let name = settings.id.clone().unwrap_or_default();
-        let in_name = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.');
-        if name.is_empty() || name.len() > 253 || !name.chars().all(in_name) {
-            return Err(Error::setup(format!(
-                "leader election needs the lock's name, in lower-case letters, digits, `-` and `.`, \
-                 but has {name:?}: set --leader-election-id or call Manager::leader_election_id"
-            )));
-        }
         let given = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        let name = given(&settings.id).ok_or_else(|| {
+            Error::setup("leader election needs the lock's name: set --leader-election-id or call Manager::leader_election_id")
+        })?;
         let namespace = given(&settings.namespace)
             .or_else(|| {
                 Some(
@@ -71,6 +69,8 @@ impl Elector {
                 )
             })
             .unwrap_or_else(|| api.default_namespace().to_owned());
+        check_name("the leader's lock", &name)?;
+        check_name("the lock's namespace", &namespace)?;
         let identity = given(&settings.identity).unwrap_or_else(|| {
             let host = hostname::get().unwrap_or_default();
             // Not fastrand: its seed comes from the clock, which replicas can share.
