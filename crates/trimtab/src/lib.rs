@@ -49,3 +49,7 @@ mod webhooks_docs {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/cache.md")]
 mod cache_docs {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/operating.md")]
+mod operating_docs {}

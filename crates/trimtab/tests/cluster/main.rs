@@ -8,4 +8,5 @@
 mod api;
 mod cache;
 mod client;
+mod manager;
 mod webhook;

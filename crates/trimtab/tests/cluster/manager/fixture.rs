@@ -17,15 +17,15 @@ use trimtab::{
 };
 use trimtab_testkit::{ControlPlane, Proxy, eventually};
 
-pub const LOCK: &str = "the-lock";
+pub(super) const LOCK: &str = "the-lock";
 
-pub struct Site {
-    pub plane: &'static ControlPlane,
-    pub ns: String,
+pub(super) struct Site {
+    pub(super) plane: &'static ControlPlane,
+    pub(super) ns: String,
 }
 
 impl Site {
-    pub async fn new() -> Self {
+    pub(super) async fn new() -> Self {
         let plane = ControlPlane::shared().await;
         Self {
             ns: plane.namespace().await.unwrap(),
@@ -33,12 +33,12 @@ impl Site {
         }
     }
 
-    pub async fn proxy(&self) -> Proxy {
+    pub(super) async fn proxy(&self) -> Proxy {
         Proxy::start(&self.plane.config()).await.unwrap()
     }
 
     /// A manager of this namespace, with probes and metrics on loopback.
-    pub fn manager(&self, config: kube::Config) -> Manager {
+    pub(super) fn manager(&self, config: kube::Config) -> Manager {
         let mut options = Options::default();
         options.namespaces = Namespaces::Named(vec![self.ns.clone()]);
         options.probe_address = Some(any_port());
@@ -47,7 +47,7 @@ impl Site {
     }
 
     /// A candidate whose claim outlasts any test, so that only a release lets another lead.
-    pub fn candidate(&self, identity: &str, config: kube::Config) -> Manager {
+    pub(super) fn candidate(&self, identity: &str, config: kube::Config) -> Manager {
         self.manager(config)
             .leader_election_id(LOCK)
             .configure(|options| {
@@ -61,57 +61,57 @@ impl Site {
             })
     }
 
-    pub fn leases(&self) -> kube::Api<Lease> {
+    pub(super) fn leases(&self) -> kube::Api<Lease> {
         kube::Api::namespaced(self.plane.client(), &self.ns)
     }
 
-    pub async fn holder(&self) -> String {
+    pub(super) async fn holder(&self) -> String {
         let lease = self.leases().get_opt(LOCK).await.unwrap();
         lease
             .and_then(|lease| lease.spec?.holder_identity)
             .unwrap_or_default()
     }
 
-    pub async fn put(&self, name: &str, value: &str) {
+    pub(super) async fn put(&self, name: &str, value: &str) {
         let map = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name }, "data": { "v": value } });
         self.plane.apply(&self.ns, &map).await.unwrap();
     }
 }
 
-pub fn any_port() -> SocketAddr {
+pub(super) fn any_port() -> SocketAddr {
     ([127, 0, 0, 1], 0).into()
 }
 
-pub fn quick_client(config: kube::Config) -> Client {
+pub(super) fn quick_client(config: kube::Config) -> Client {
     let mut options = client::Options::default();
     options.api.discovery_interval = Duration::from_millis(20);
     options.cache.backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(200));
     Client::with_options(config, options).unwrap()
 }
 
-pub async fn until_leading(replica: &Started, leads: bool) {
+pub(super) async fn until_leading(replica: &Started, leads: bool) {
     let claim = format!("leading is {leads}");
     eventually(&claim, || async { replica.is_leader() }, |it| *it == leads).await;
 }
 
 /// What happened, and when.
 #[derive(Clone, Default)]
-pub struct Journal(Arc<Mutex<Vec<(String, Instant)>>>);
+pub(super) struct Journal(Arc<Mutex<Vec<(String, Instant)>>>);
 
 impl Journal {
-    pub fn note(&self, what: impl Into<String>) {
+    pub(super) fn note(&self, what: impl Into<String>) {
         self.note_at(what, Instant::now());
     }
 
-    pub fn note_at(&self, what: impl Into<String>, when: Instant) {
+    pub(super) fn note_at(&self, what: impl Into<String>, when: Instant) {
         self.0.lock().push((what.into(), when));
     }
 
-    pub fn lines(&self) -> Vec<String> {
+    pub(super) fn lines(&self) -> Vec<String> {
         self.0.lock().iter().map(|(what, _)| what.clone()).collect()
     }
 
-    pub fn times(&self, wanted: &str) -> Vec<Instant> {
+    pub(super) fn times(&self, wanted: &str) -> Vec<Instant> {
         let entries = self.0.lock();
         entries
             .iter()
@@ -120,11 +120,11 @@ impl Journal {
             .collect()
     }
 
-    pub async fn until(&self, wanted: &str) {
+    pub(super) async fn until(&self, wanted: &str) {
         self.until_times(wanted, 1).await;
     }
 
-    pub async fn until_times(&self, wanted: &str, times: usize) {
+    pub(super) async fn until_times(&self, wanted: &str, times: usize) {
         let is_there =
             |lines: &Vec<String>| lines.iter().filter(|it| *it == wanted).count() >= times;
         eventually(
@@ -136,7 +136,7 @@ impl Journal {
     }
 
     /// A controller of ConfigMaps that notes `NAME saw MAP=VALUE`.
-    pub fn controller(&self, name: &'static str) -> Controller {
+    pub(super) fn controller(&self, name: &'static str) -> Controller {
         let journal = self.clone();
         Controller::of::<ConfigMap>(name).reconcile(move |map: Object<ConfigMap>, _: Context| {
             let journal = journal.clone();
@@ -158,18 +158,18 @@ impl Journal {
 }
 
 /// The status and body of a plain GET.
-pub async fn get(address: Option<SocketAddr>, path: &str) -> (u16, String) {
+pub(super) async fn get(address: Option<SocketAddr>, path: &str) -> (u16, String) {
     fetch(&format!("http://{}", address.unwrap()), path, None).await
 }
 
-pub async fn until_status(address: Option<SocketAddr>, path: &str, status: u16) -> String {
+pub(super) async fn until_status(address: Option<SocketAddr>, path: &str, status: u16) -> String {
     let claim = format!("{path} answers {status}");
     eventually(&claim, || get(address, path), |reply| reply.0 == status)
         .await
         .1
 }
 
-pub async fn fetch(server: &str, path: &str, token: Option<&str>) -> (u16, String) {
+pub(super) async fn fetch(server: &str, path: &str, token: Option<&str>) -> (u16, String) {
     let mut config = kube::Config::new(server.parse().unwrap());
     config.accept_invalid_certs = true;
     config.auth_info.token = token.map(Into::into);

@@ -1,0 +1,160 @@
+//! Webhooks under a manager.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use rustix::process::Signal;
+use trimtab::webhook::{Hook, Refusal, Webhooks};
+
+use super::{
+    probes::half_forbidden,
+    signals::{Replica, as_replica},
+    *,
+};
+
+/// Fails closed, for the ConfigMaps of one namespace, and refuses the name `bad`.
+fn gatekeeper(ns: &str) -> Webhooks {
+    let hook =
+        Hook::validating::<ConfigMap>(async |_, request: trimtab::webhook::Request| match request
+            .name()
+        {
+            "bad" => Err(Refusal::denied("a bad name")),
+            _ => Ok(()),
+        });
+    let here = LabelSelector {
+        match_labels: Some([("kubernetes.io/metadata.name".into(), ns.into())].into()),
+        match_expressions: None,
+    };
+    Webhooks::new().hook(hook.namespace_selector(here))
+}
+
+/// Runs until the Secret `go-on` exists, then writes.
+async fn slow_reconcile(map: Object<ConfigMap>, ctx: Context) -> trimtab::Result<Action> {
+    tracing::info!("reconciling {}", map.name());
+    while ctx.live().get::<Secret>("go-on").await?.is_none() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    ctx.patch::<ConfigMap>(
+        map.name(),
+        &Patch::Merge(json!({ "data": { "v": "done" } })),
+    )
+    .await?;
+    Ok(Action::Done)
+}
+
+#[tokio::test]
+async fn sigterm_lets_work_finish_and_webhooks_answer_then_releases_and_exits_cleanly() {
+    const DELAY: Duration = Duration::from_secs(3);
+    if let Some((manager, ns)) = as_replica() {
+        let controller = Controller::of::<ConfigMap>("slow").reconcile(slow_reconcile);
+        let manager = manager.configure(|options| options.webhooks.shutdown_delay = DELAY);
+        return manager
+            .add(controller)
+            .webhooks(gatekeeper(&ns))
+            .run()
+            .await
+            .unwrap();
+    }
+    let site = Site::new().await;
+    let proxy = site.proxy().await;
+    let certificate = format!(
+        "--webhook-cert-path={}",
+        site.plane.webhook_cert_dir().unwrap().display()
+    );
+    let a = Replica::spawn(
+        &site,
+        &proxy,
+        &[
+            &certificate,
+            "--enable-webhooks",
+            "--graceful-shutdown-timeout=5m",
+        ],
+    );
+    let port = a.address_of("webhooks").await.unwrap().port();
+    let server = site.plane.webhook_client_config(port);
+    let manifests = gatekeeper(&site.ns).manifests(&site.ns, &server).unwrap();
+    let registered = site
+        .plane
+        .register_webhooks(port, &manifests.validating)
+        .await
+        .unwrap();
+    site.put("first", "new").await;
+    a.until_logged("reconciling first").await;
+
+    let signalled = Instant::now();
+    a.signal(Signal::TERM);
+    until_status(a.address_of("probes").await, "/readyz", 500).await;
+    site.put("late", "new").await;
+    assert_ne!(site.holder().await, "");
+    let secret = json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": "go-on" } });
+    site.plane.apply(&site.ns, &secret).await.unwrap();
+
+    // The webhook's own refusal shows that it still answers.
+    let bad = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "bad" } });
+    let refusal = || async {
+        site.plane
+            .apply(&site.ns, &bad)
+            .await
+            .unwrap_err()
+            .to_string()
+    };
+    eventually("the webhook has stopped", refusal, |why| {
+        !why.contains("a bad name")
+    })
+    .await;
+    assert!(signalled.elapsed() >= DELAY);
+    assert_eq!(a.exit_code().await, Some(0));
+    site.plane.unregister_webhooks(&registered).await.unwrap();
+
+    let maps = kube::Api::<ConfigMap>::namespaced(site.plane.client(), &site.ns);
+    assert_eq!(maps.get("first").await.unwrap().data.unwrap()["v"], "done");
+    assert_eq!(maps.get("late").await.unwrap().data.unwrap()["v"], "new");
+    assert_eq!(site.holder().await, "");
+}
+
+#[tokio::test]
+async fn a_controller_that_cannot_sync_leaves_the_webhooks_in_service() {
+    let site = Site::new().await;
+    let (manager, _) = half_forbidden(&site, &Journal::default()).await;
+    let manager = manager.webhooks(gatekeeper(&site.ns)).configure(|options| {
+        options.webhooks.address = Some(any_port());
+        options.webhooks.server.cert_dir = site.plane.webhook_cert_dir().unwrap();
+    });
+    let manager = manager.start().await.unwrap();
+    let (status, summary) = get(manager.addresses().probes, "/readyz?verbose").await;
+    assert!(
+        status == 200 && summary.contains("[!]controller-secrets degraded"),
+        "{summary}"
+    );
+    let (_, page) = get(manager.addresses().metrics, "/metrics").await;
+    for family in [
+        "controller_runtime_webhook_requests_total",
+        "certwatcher_read_certificate_total",
+    ] {
+        assert_eq!(
+            page.matches(&format!("# TYPE {family} counter")).count(),
+            1,
+            "{page}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn webhooks_need_a_certificate_unless_they_are_switched_off() {
+    let (site, empty) = (Site::new().await, tempfile::tempdir().unwrap());
+    let start = |enabled| {
+        let manager = site
+            .manager(site.plane.config())
+            .webhooks(gatekeeper(&site.ns));
+        let manager = manager.configure(|options| {
+            options.webhooks.enabled = enabled;
+            options.webhooks.address = Some(any_port());
+            options.webhooks.server.cert_dir = empty.path().into();
+        });
+        manager.start()
+    };
+    let error = start(true).await.err().unwrap().to_string();
+    assert!(
+        error.contains("tls.crt") && error.contains("ENABLE_WEBHOOKS"),
+        "{error}"
+    );
+    assert_eq!(start(false).await.unwrap().addresses().webhooks, None);
+}
