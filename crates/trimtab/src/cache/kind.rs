@@ -55,8 +55,10 @@ impl KindCache {
         indexes: Vec<(String, IndexFn)>,
     ) -> Result<Arc<Self>> {
         let kind = &resource.kind;
-        let mut state = State::default();
-        state.namespaces = scope.namespaces.clone().filter(|_| resource.namespaced);
+        let mut state = State {
+            namespaces: scope.namespaces.clone().filter(|_| resource.namespaced),
+            ..State::default()
+        };
         indexes
             .into_iter()
             .for_each(|(name, function)| state.store.add_index(&name, function));

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
 use hashbrown::HashSet;
 use trimtab_store::Object;
 
-use super::{Inner, KindCache, Range, state::State};
+use super::{Inner, KindCache, Range, feeds::Readiness, state::State};
 
 pub(super) async fn run(cache: Weak<Inner>) {
     let Some(period) = cache.upgrade().map(|cache| cache.shared.options.idle_after) else {
@@ -23,6 +23,8 @@ pub(super) async fn run(cache: Weak<Inner>) {
                     .feeds
                     .0
                     .values()
+                    // A read may be waiting for it, however long the list takes.
+                    .filter(|feed| !matches!(feed.readiness(), Readiness::Loading(None)))
                     .for_each(|feed| feed.used.store(false, Relaxed));
                 state.store.drop_unused_indexes();
             });

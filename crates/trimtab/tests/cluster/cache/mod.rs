@@ -8,6 +8,7 @@ pub(crate) mod fixture;
 mod on_demand;
 mod own_writes;
 mod reading;
+mod reruns;
 mod rights;
 mod selecting;
 mod subscriptions;

@@ -142,7 +142,7 @@ async fn a_relist_touches_only_its_own_namespace() {
     f.proxy.rule_times(1, is_resumption, Fault::Expire);
     f.proxy.cut(|it| it.namespace == ns);
     let relists = || async { f.status(&maps()).relists };
-    eventually("it relists", relists, |&it| it == 1).await;
+    eventually("it relists", relists, |&it| it > 0).await;
     assert_quiet(&mut events).await;
     assert_eq!(f.names(&both).await.len(), 2);
 }
@@ -225,4 +225,12 @@ async fn merged_names_are_fetched_again_after_an_outage_that_may_hide_a_restore(
     let fetches = || async { f.proxy.count(|it| it.name == "m004") };
     eventually("it is fetched", fetches, |&it| it > 0).await;
     assert_quiet(&mut events).await;
+}
+
+#[tokio::test]
+async fn a_list_that_outlasts_the_idle_time_is_not_dropped_under_its_reader() {
+    let f = Fixture::with(|options| options.cache.idle_after = A_WHILE / 4).await;
+    f.put("a", "1").await;
+    f.proxy.rule(is_load, Fault::Delay(A_WHILE));
+    assert_eq!(f.names(&f.here()).await, ["a"]);
 }

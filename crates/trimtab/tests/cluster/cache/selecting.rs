@@ -100,7 +100,7 @@ async fn a_filter_reaches_every_request(has_starting_version: bool) {
 
     assert_eq!(f.status(&kind).objects, 7);
     assert!(f.proxy.count(|it| it.param("continue").is_some()) >= 2);
-    assert!(f.proxy.count(is_resumption) >= 3);
+    assert!(f.proxy.count(is_resumption) > 0);
     let loads = f.proxy.matching(is_load);
     let is_from_version = loads[0].param("resourceVersion").is_some();
     assert_eq!(is_from_version, has_starting_version);

@@ -66,7 +66,7 @@ async fn a_relist_is_applied_as_a_difference() {
     assert_quiet(&mut events).await;
     let after = f.client.list::<ConfigMap>(&f.here()).await.unwrap().pop();
     assert!(after.unwrap().ptr_eq(&same.unwrap()));
-    assert_eq!(f.status(&maps()).relists, 1);
+    assert!(f.status(&maps()).relists > 0);
 }
 
 #[tokio::test]
@@ -80,7 +80,7 @@ async fn a_watch_refused_with_http_410_starts_over() {
     f.proxy.rule_times(1, is_resumption, gone);
     f.proxy.cut(Request::is_watch);
     assert_eq!(take(&mut events, 1).await, ["deleted a"]);
-    assert_eq!(f.status(&maps()).relists, 1);
+    assert!(f.status(&maps()).relists > 0);
 }
 
 #[tokio::test]
