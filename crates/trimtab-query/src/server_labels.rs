@@ -125,9 +125,11 @@ static KINDS: LazyLock<Vec<KindLabels>> = LazyLock::new(|| {
 
 /// The kind's own labels. Where two read the same path, the path's own spelling comes first.
 pub(crate) fn of(kind: &Kind) -> &'static [ServerLabel] {
+    // `==` would pass the empty group's dangling pointer to `memcmp`, which stalls on AVX-512.
+    let is_group = |group: &str| group.bytes().eq(kind.group.bytes());
     let found = KINDS
         .iter()
-        .find(|entry| entry.kind == kind.kind && entry.group == kind.group);
+        .find(|entry| entry.kind == kind.kind && is_group(entry.group));
     found.map_or(&[], |entry| &entry.labels)
 }
 

@@ -2,7 +2,7 @@
 
 use crate::store::Slot;
 
-const RUN_LIMIT: usize = 128;
+const RUN_LIMIT: usize = u128::BITS as usize;
 
 /// A sorted sequence cut into short runs. An insertion renumbers one run.
 #[derive(Default)]
@@ -50,14 +50,40 @@ impl Order {
         }
     }
 
+    /// Puts slots in order, each once.
+    pub(crate) fn sort(&self, slots: &mut Vec<Slot>) {
+        let mut ranks = std::mem::take(slots);
+        ranks.iter_mut().for_each(|it| *it = self.rank(*it));
+        let runs = self.sequence.len();
+        if ranks.len() < runs / 2 {
+            ranks.sort_unstable();
+            ranks.dedup();
+            ranks.iter_mut().for_each(|it| *it = self.at(*it));
+            *slots = ranks;
+            return;
+        }
+        // With this many, marking each and reading the marks back is quicker than comparing.
+        let mut marks = vec![0_u128; runs];
+        for rank in ranks.drain(..) {
+            marks[rank as usize / RUN_LIMIT] |= 1 << (rank as usize % RUN_LIMIT);
+        }
+        *slots = ranks;
+        for (run, mut marked) in self.runs().zip(marks) {
+            while marked != 0 {
+                slots.push(run[marked.trailing_zeros() as usize]);
+                marked &= marked - 1;
+            }
+        }
+    }
+
     /// A number that orders slots as their keys do, until the next change.
-    pub(crate) fn rank(&self, slot: Slot) -> u32 {
+    fn rank(&self, slot: Slot) -> u32 {
         let (id, offset) = self.places[slot as usize];
         self.positions[id as usize] * RUN_LIMIT as u32 + offset
     }
 
     /// The slot that has `rank`.
-    pub(crate) fn at(&self, rank: u32) -> Slot {
+    fn at(&self, rank: u32) -> Slot {
         let id = self.sequence[rank as usize / RUN_LIMIT];
         self.runs[id as usize][rank as usize % RUN_LIMIT]
     }

@@ -108,15 +108,15 @@ impl<'a> Check<'a> {
     /// Keeps the slots for which the term holds or cannot be told without reading the object.
     fn narrow(&self, slots: &mut Vec<Slot>) {
         let Some(column) = self.column else { return };
-        let mut keep = |holds: &dyn Fn(u32) -> bool| {
-            slots.retain(|&slot| {
-                let group = column.group_of(slot);
-                group == Column::UNREADABLE || holds(group)
-            });
-        };
-        match &self.groups {
-            Some(groups) => keep(&|group| groups.binary_search(&group).is_ok()),
-            None => keep(&|group| self.term.holds(&column.group(group).values)),
+        match self.groups.as_deref() {
+            Some(few) if few.last().is_none_or(|&id| id < u64::BITS) => {
+                let mask = few.iter().fold(0_u64, |mask, id| mask | 1 << id);
+                keep(slots, column, |id| mask.unbounded_shr(id) & 1 == 1);
+            }
+            Some(many) => keep(slots, column, |id| many.binary_search(&id).is_ok()),
+            None => keep(slots, column, |id| {
+                self.term.holds(&column.group(id).values)
+            }),
         }
     }
 
@@ -129,6 +129,18 @@ impl<'a> Check<'a> {
         self.column
             .is_some_and(|column| column.group(Column::UNREADABLE).slots.is_empty())
     }
+}
+
+/// Unlike `retain` it does not branch on the verdict, which a processor cannot predict.
+fn keep(slots: &mut Vec<Slot>, column: &Column, holds: impl Fn(u32) -> bool) {
+    let mut kept = 0;
+    for at in 0..slots.len() {
+        let slot = slots[at];
+        let group = column.group_of(slot);
+        slots[kept] = slot;
+        kept += usize::from((group == Column::UNREADABLE) | holds(group));
+    }
+    slots.truncate(kept);
 }
 
 fn sorted(ids: impl Iterator<Item = u32>) -> GroupIds {
@@ -193,14 +205,17 @@ impl Store {
         filter: &Filter,
         mut plan: Option<&mut Plan>,
     ) -> Result<Vec<Slot>, Error> {
-        let mut ranks = Vec::new();
+        let mut slots = Vec::new();
         for clause in filter.clauses() {
-            let slots = self.matching_clause(clause, plan.as_deref_mut())?;
-            ranks.extend(slots.into_iter().map(|slot| self.order.rank(slot)));
+            let more = self.matching_clause(clause, plan.as_deref_mut())?;
+            if slots.is_empty() {
+                slots = more;
+            } else {
+                slots.extend(more);
+            }
         }
-        ranks.sort_unstable();
-        ranks.dedup();
-        Ok(ranks.into_iter().map(|rank| self.order.at(rank)).collect())
+        self.order.sort(&mut slots);
+        Ok(slots)
     }
 
     fn matching_clause(

@@ -171,11 +171,12 @@ impl Bench<'_> {
             repeats,
             ..self.boxed(&query.first(values), View::Typed)
         };
+        // A first pass settles what the cache remembers.
+        self.time(plan.clone()).await?;
         let warm = self.time(plan).await?;
         self.record(query.name, "typed, warm", goal, &warm);
 
         for (view, name) in TYPES {
-            // A first pass settles what the cache remembers.
             self.time_view(once(&query.values, view), Some(handles))
                 .await?;
             let timing = self

@@ -3,6 +3,7 @@
 use std::{
     collections::VecDeque,
     mem,
+    num::NonZeroU32,
     sync::{
         Arc, Weak,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
@@ -18,21 +19,31 @@ use super::{AnyView, Stored, View};
 /// about this multiple of their wire size.
 const DECODED_BYTES_PER_WIRE_BYTE: usize = 3;
 
+/// While new views are turned away, one in this many still gets in, so that old ones age out.
+const ADMITTED_REGARDLESS: u64 = 32;
+
 /// The decoded views of one object.
 #[derive(Default)]
 pub(super) struct Memo {
     views: SmallVec<[AnyView; 1]>,
     weight: u32,
     recently_read: bool,
+    /// The count of reads when a view was last turned away.
+    declined_at: Option<NonZeroU32>,
 }
 
 /// A bound on the memory of remembered views, shared by any number of stores.
 ///
 /// Views are forgotten oldest first, sparing those read since the last pass. The weight of a
 /// view is estimated from its wire size.
+///
+/// A loop over more than fits would forget each view just before its next read. So once a whole
+/// budget of views has gone unread, a new one is remembered only if it is soon asked for again.
 pub struct DecodeBudget {
     limit: usize,
     used: AtomicUsize,
+    /// Grows with each new view, and shrinks twice as fast with each that is soon read again.
+    waste: AtomicUsize,
     hits: AtomicU64,
     misses: AtomicU64,
     clock: Mutex<VecDeque<Weak<Stored>>>,
@@ -59,6 +70,7 @@ impl DecodeBudget {
         Arc::new(Self {
             limit: bytes,
             used: AtomicUsize::new(0),
+            waste: AtomicUsize::new(0),
             hits: AtomicU64::new(0),
             misses: AtomicU64::new(0),
             clock: Mutex::default(),
@@ -76,10 +88,45 @@ impl DecodeBudget {
 
     pub(super) fn recall<K: View>(&self, stored: &Stored) -> Option<Arc<K>> {
         let mut memo = stored.memo.lock();
-        let view = memo.views.iter().find(|view| view.is::<K>())?.clone();
-        memo.recently_read = true;
+        let view = memo
+            .views
+            .iter()
+            .find_map(|view| view.clone().downcast().ok())?;
+        if !mem::replace(&mut memo.recently_read, true) && !self.is_wasteful() {
+            self.note_reuse(memo.weight as usize);
+        }
         self.hits.fetch_add(1, Relaxed);
-        view.downcast().ok()
+        Some(view)
+    }
+
+    fn is_wasteful(&self) -> bool {
+        self.waste.load(Relaxed) >= self.limit
+    }
+
+    // Racing updates of `waste` may lose one another, which only delays a change of policy.
+    fn note_reuse(&self, weight: usize) {
+        let waste = self.waste.load(Relaxed).saturating_sub(2 * weight);
+        self.waste.store(waste, Relaxed);
+    }
+
+    fn is_worth_remembering(&self, memo: &mut Memo, weight: usize, misses: u64) -> bool {
+        let reads = (misses + self.hits.load(Relaxed)) as u32;
+        let is_recent = |then: NonZeroU32| {
+            (reads.wrapping_sub(then.get()) as usize) < self.limit / weight.max(1)
+        };
+        if memo.declined_at.take().is_some_and(is_recent) {
+            self.note_reuse(weight);
+            return true;
+        }
+        let waste = self.waste.load(Relaxed).saturating_add(weight);
+        // The slack keeps a few lucky views from ending the policy.
+        let most = self.limit.saturating_add(self.limit / 16);
+        self.waste.store(waste.min(most), Relaxed);
+        let has_room = self.used.load(Relaxed) + weight <= self.limit;
+        let is_admitted =
+            has_room || !self.is_wasteful() || misses.is_multiple_of(ADMITTED_REGARDLESS);
+        memo.declined_at = NonZeroU32::new(reads).filter(|_| !is_admitted);
+        is_admitted
     }
 
     pub(super) fn remember<K: View>(&self, stored: &Arc<Stored>, value: K) -> Arc<K> {
@@ -90,7 +137,7 @@ impl DecodeBudget {
     }
 
     fn admit(&self, stored: &Arc<Stored>, view: AnyView, weight: usize) {
-        self.misses.fetch_add(1, Relaxed);
+        let misses = self.misses.fetch_add(1, Relaxed);
         let mut memo = stored.memo.lock();
         let Ok(total) = u32::try_from(memo.weight as usize + weight) else {
             return;
@@ -99,7 +146,7 @@ impl DecodeBudget {
             .views
             .iter()
             .any(|known| (**known).type_id() == (*view).type_id());
-        if raced || weight > self.limit {
+        if raced || weight > self.limit || !self.is_worth_remembering(&mut memo, weight, misses) {
             return;
         }
         let first = memo.views.is_empty();

@@ -72,7 +72,7 @@ fn decoded_views_stay_within_the_budget_and_go_with_their_objects() {
     );
     assert!(stats.bytes > LIMIT / 2);
 
-    objects[1].decode().unwrap();
+    objects[100].decode().unwrap();
     assert_eq!(budget.stats().misses, stats.misses + 1);
     drop(objects);
     assert_eq!(budget.stats().bytes, 0);
@@ -87,4 +87,30 @@ fn each_view_of_an_object_is_decoded_once() {
         assert!(object.view::<Value>().decode().unwrap()["spec"].is_string());
     }
     assert_eq!((budget.stats().misses, budget.stats().hits), (2, 4));
+}
+
+#[test]
+fn a_loop_over_more_than_fits_still_hits_and_a_new_working_set_gets_in() {
+    let budget = DecodeBudget::new(400_000);
+    let packer = packer(&budget);
+    let objects: Vec<Object<Value>> = (0..1000)
+        .map(|number| pack(&packer, &widget(0, number)).into_view())
+        .collect();
+    let hits_of = |objects: &[Object<Value>]| {
+        let before = budget.stats().hits;
+        objects.iter().for_each(|it| drop(it.decode().unwrap()));
+        (budget.stats().hits - before) as usize
+    };
+    hits_of(&objects[..1]);
+    let fitting = 400_000 / budget.stats().bytes;
+    let looped = &objects[..fitting * 3 / 2];
+    for _ in 0..3 {
+        hits_of(looped);
+    }
+    assert!(hits_of(looped) > fitting * 9 / 10);
+
+    let next = &objects[1000 - fitting / 2..];
+    hits_of(next);
+    hits_of(next);
+    assert_eq!(hits_of(next), next.len());
 }
