@@ -7,6 +7,7 @@
 
 mod api;
 mod cache;
+mod children;
 mod client;
 mod manager;
 mod webhook;
