@@ -53,3 +53,7 @@ mod cache_docs {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/operating.md")]
 mod operating_docs {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/writing.md")]
+mod writing_docs {}

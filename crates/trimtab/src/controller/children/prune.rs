@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 use serde_json::Value;
 use trimtab_query::{Kind, Query};
-use trimtab_store::{Metadata, Object, wire::ManagedFields};
+use trimtab_store::{Kept, Metadata, Object, wire::ManagedFields};
 
 use super::{
     fields,
@@ -106,7 +106,11 @@ impl Context {
         let mut unwanted = Vec::new();
         children.retain(|child| !wanted.contains(child.key()) && !child.is_terminating());
         for child in children {
-            if let Some(child) = objects.complete(child).await?
+            let child = match child.kept().is_some_and(Kept::has_all_metadata) {
+                true => Some(child),
+                false => objects.complete(child).await?,
+            };
+            if let Some(child) = child
                 && self.is_child(owner, &child)?
             {
                 unwanted.push(child);

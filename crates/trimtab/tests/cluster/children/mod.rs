@@ -2,6 +2,7 @@
 
 mod applying;
 mod events;
+mod operator;
 mod owning;
 mod pruning;
 mod status;

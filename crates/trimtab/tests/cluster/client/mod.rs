@@ -27,11 +27,11 @@ use crate::cache::fixture::*;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-pub fn pod_spec() -> Value {
+pub(crate) fn pod_spec() -> Value {
     json!({ "containers": [{ "name": "app", "image": "app:1" }] })
 }
 
-pub fn deployment(name: &str) -> Value {
+pub(crate) fn deployment(name: &str) -> Value {
     let labels = json!({ "app": name });
     json!({
         "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": name },
@@ -42,18 +42,18 @@ pub fn deployment(name: &str) -> Value {
 
 impl Fixture {
     /// Applies an object in the test's namespace, past the client.
-    pub async fn install(&self, object: &Value) -> Value {
+    pub(crate) async fn install(&self, object: &Value) -> Value {
         self.plane.apply(&self.ns, object).await.unwrap()
     }
 
     /// The object as the server has it, or null.
-    pub async fn stored(&self, kind: &Kind, name: &str) -> Value {
+    pub(crate) async fn stored(&self, kind: &Kind, name: &str) -> Value {
         let found = self.outside.api(kind, &self.ns).get_opt(name).await;
         serde_json::to_value(found.unwrap()).unwrap()
     }
 
     /// Merges `patch` into the object, past the client.
-    pub async fn tamper(&self, kind: &Kind, name: &str, patch: Value) {
+    pub(crate) async fn tamper(&self, kind: &Kind, name: &str, patch: Value) {
         let (api, patch) = (
             self.outside.api(kind, &self.ns),
             kube::api::Patch::Merge(patch),
@@ -61,7 +61,7 @@ impl Fixture {
         api.patch(name, &Default::default(), &patch).await.unwrap();
     }
 
-    pub fn writes(&self) -> usize {
+    pub(crate) fn writes(&self) -> usize {
         self.proxy.count(Request::is_write)
     }
 
