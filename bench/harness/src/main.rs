@@ -6,6 +6,7 @@ mod cluster;
 mod contender;
 mod environment;
 mod fleet;
+mod handover;
 mod process;
 mod report;
 mod workloads;
@@ -44,6 +45,8 @@ enum Command {
         /// That run's report.json
         report: PathBuf,
     },
+    /// Measure the handover of leadership after SIGTERM, beside controller-runtime's
+    Handover(handover::Options),
 }
 
 #[tokio::main]
@@ -81,6 +84,7 @@ async fn run(cli: &Cli, report: &mut Report) -> Result<()> {
     match &cli.command {
         Some(Command::Admission(options)) => admission::run(options, report).await,
         Some(Command::Cli(options)) => cli::run(options, report).await,
+        Some(Command::Handover(options)) => handover::run(options, report).await,
         _ => workloads::run(&cli.cache, report).await,
     }
 }
