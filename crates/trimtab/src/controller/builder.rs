@@ -14,6 +14,7 @@ use super::{
     finalizer::Finalizer,
     handler::{Erased, erase},
     mapping::Target,
+    rights::{Declared, Rights},
     schedule::Rules,
     source::Source,
 };
@@ -53,6 +54,7 @@ pub(super) struct Spec {
     pub(super) finalizers: Vec<Finalizer>,
     pub(super) on_gone: Option<Erased<Gone, Action>>,
     pub(super) extensions: HashMap<TypeId, Extension>,
+    pub(super) declared: Declared,
 }
 
 pub(super) enum Work {
@@ -109,7 +111,9 @@ impl Controller {
     /// logs and metrics.
     pub fn of<K: Typed>(name: impl Into<Arc<str>>) -> Builder<Of<K>> {
         let source = Source::new::<K>(kind_of::<K>());
-        Builder::new(name.into(), Of(source, PhantomData), false)
+        let mut builder = Builder::new(name.into(), Of(source, PhantomData), false);
+        builder.spec.declared.reconciled = Some(Rights::to_read::<K>());
+        builder
     }
 
     /// A controller for a kind known at run time.
@@ -145,6 +149,7 @@ impl<S: Subject> Builder<S> {
             finalizers: Vec::new(),
             on_gone: None,
             extensions: HashMap::new(),
+            declared: Declared::default(),
         };
         Self {
             spec,

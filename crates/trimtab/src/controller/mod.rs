@@ -21,6 +21,7 @@ mod mapping;
 mod metrics;
 mod predicate;
 mod queue;
+pub(crate) mod rights;
 mod run;
 mod running;
 mod schedule;
@@ -42,6 +43,7 @@ pub use self::{
     history::RunReport,
     key::{CustomKey, Key},
     predicate::{Change, Predicate},
+    rights::Rights,
     running::{Running, Status},
     trigger::{Cause, Trigger},
     watch::{Route, Watch},

@@ -6,7 +6,7 @@ use trimtab_query::{Kind, Query};
 use trimtab_store::{Kept, Object, View, wire::ManagedFields};
 
 use super::{
-    Cause, Change, Gone, Key, Predicate,
+    Cause, Change, Gone, Key, Predicate, Rights,
     echoes::{Mark, Signal},
     engine::Engine,
     finalizer::finalizers_of,
@@ -24,6 +24,8 @@ pub(super) struct Source {
     pub(super) query: Query,
     pub(super) predicate: Option<Predicate>,
     pub(super) is_optional: bool,
+    /// What following takes, if a Rust type tells the resource.
+    pub(super) rights: Option<Rights>,
     check_view: ViewCheck,
 }
 
@@ -34,6 +36,7 @@ impl Source {
             query: Query::new(),
             predicate: None,
             is_optional: false,
+            rights: None,
             check_view: Kept::check_view::<K>,
         }
     }

@@ -7,7 +7,7 @@ use kube::core::DynamicObject;
 use trimtab_query::{Kind, Query};
 use trimtab_store::{Metadata, Object, View};
 
-use super::{CustomKey, Handler, Key, Predicate, mapping::Target, source::Source};
+use super::{CustomKey, Handler, Key, Predicate, Rights, mapping::Target, source::Source};
 use crate::{Typed, kind_of};
 
 /// The long form of [`owns`](super::Builder::owns) and [`watches`](super::Builder::watches), for
@@ -29,7 +29,9 @@ pub struct Route<T> {
 impl Watch<()> {
     /// Every cached object of `K`'s kind.
     pub fn of<K: Typed>() -> Watch<K> {
-        Watch::new(kind_of::<K>())
+        let mut watch = Watch::new(kind_of::<K>());
+        watch.source.rights = Some(Rights::to_read::<K>());
+        watch
     }
 
     /// Every cached object of a kind known at run time.

@@ -27,6 +27,8 @@ impl<K: View> Builder<Of<K>> {
     /// get a label, and each reconciled object a finalizer that deletes them.
     pub fn owns_by_label<C: Typed>(self) -> Self {
         self.owns_kind_by_label(kind_of::<C>())
+            .applies::<C>()
+            .prunes::<C>()
     }
 
     /// As [`owns_by_label`](Self::owns_by_label), for a kind known at run time.
