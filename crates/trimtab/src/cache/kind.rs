@@ -189,6 +189,11 @@ impl KindCache {
     ) -> Option<&'s Feed> {
         let range = self.feed_range(state, range);
         if state.feeds.serving(range).is_none() && !state.closed {
+            let range = if self.outgrows_namespace_watches(state, range) {
+                Range::All
+            } else {
+                range
+            };
             let lanes = (0..self.filter.clauses().len()).map(|clause| {
                 let id = LaneId {
                     range: range.owned(),
@@ -207,6 +212,24 @@ impl KindCache {
             self.fetch_if_outdated(state, range);
         }
         state.feeds.serving(range).map(|(_, feed)| feed)
+    }
+
+    /// Whether to try the whole cluster, in place of one more feed for `range`.
+    fn outgrows_namespace_watches(&self, state: &State, range: Range<&str>) -> bool {
+        let feeds = &state.feeds.0;
+        let watched = || {
+            feeds
+                .keys()
+                .filter(|own| matches!(own, Range::Namespace(_)))
+                .count()
+        };
+        matches!(range, Range::Namespace(_))
+            && state.namespaces.is_none()
+            && !feeds.contains_key(&Range::<&str>::All)
+            && self
+                .scope
+                .namespace_watches
+                .is_some_and(|most| watched() >= most)
     }
 
     /// The range of the feed that a read of `range` starts. A scope with selectors is watched

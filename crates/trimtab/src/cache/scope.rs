@@ -28,6 +28,7 @@ pub struct Scope {
     pub(super) kept: Option<Kept>,
     pub(super) refuses_outside: bool,
     pub(super) stays_warm: bool,
+    pub(super) namespace_watches: Option<usize>,
     pub(super) no_older_than: Option<String>,
 }
 
@@ -78,6 +79,14 @@ impl Scope {
     /// Once started, the kind's watches stay even when nothing reads it.
     pub fn keep_warm(mut self) -> Self {
         self.stays_warm = true;
+        self
+    }
+
+    /// Once reads need more than this many namespaces, one watch of the cluster replaces their
+    /// watches. That saves connections, and caches the other namespaces too. Where it is refused,
+    /// each namespace keeps a watch of its own.
+    pub fn cluster_wide_beyond(mut self, namespaces: usize) -> Self {
+        self.namespace_watches = Some(namespaces);
         self
     }
 

@@ -13,6 +13,7 @@ mod rights;
 mod selecting;
 mod subscriptions;
 mod watching;
+mod widening;
 
 use std::time::Duration;
 
