@@ -97,6 +97,8 @@ pub struct MetricsOptions {
     pub secure: Option<bool>,
     /// Default: a self-signed one.
     pub certificate: Option<Certificate>,
+    /// Whether to leave out `/debug/reconciles`, which names objects. Default: no.
+    pub hides_reconciles: bool,
 }
 
 impl MetricsOptions {

@@ -26,6 +26,7 @@ struct Endpoints {
     shared: Arc<Shared>,
     registry: Registry,
     guard: Option<Guard>,
+    paths: &'static [&'static str],
 }
 
 pub(super) fn serve(
@@ -56,6 +57,11 @@ pub(super) fn serve(
         shared: shared.clone(),
         registry,
         guard,
+        paths: if options.metrics.hides_reconciles {
+            &[METRICS]
+        } else {
+            &[METRICS, RECONCILES]
+        },
     });
     let server = tls.transpose().and_then(|tls| {
         let settings = Settings {
@@ -80,13 +86,15 @@ pub(super) fn serve(
 
 impl Endpoints {
     async fn answer(self: Arc<Self>, request: Request<Bytes>) -> Response<Bytes> {
-        let Some(path) = [METRICS, RECONCILES]
-            .into_iter()
+        let Some(path) = self
+            .paths
+            .iter()
+            .copied()
             .find(|path| *path == request.uri().path())
         else {
             return text(
                 StatusCode::NOT_FOUND,
-                format!("try {METRICS} or {RECONCILES}\n"),
+                format!("try {}\n", self.paths.join(" or ")),
             );
         };
         let verdict = match &self.guard {
