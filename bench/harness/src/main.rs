@@ -1,6 +1,7 @@
 //! Measures trimtab beside controller-runtime and kube-rs. `bench/README.md` has the method.
 
 mod admission;
+mod applications;
 mod cli;
 mod cluster;
 mod contender;
@@ -36,6 +37,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure the Application controller
+    Applications(applications::Options),
     /// Measure a defaulting and a validating webhook beside controller-runtime's
     Admission(admission::Options),
     /// Measure `trimtab get` beside kubectl
@@ -83,6 +86,7 @@ async fn run(cli: &Cli, report: &mut Report) -> Result<()> {
     report.environment = environment::describe()?;
     match &cli.command {
         Some(Command::Admission(options)) => admission::run(options, report).await,
+        Some(Command::Applications(options)) => applications::run(options, report).await,
         Some(Command::Cli(options)) => cli::run(options, report).await,
         Some(Command::Handover(options)) => handover::run(options, report).await,
         _ => workloads::run(&cli.cache, report).await,

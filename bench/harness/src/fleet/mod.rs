@@ -1,5 +1,6 @@
 //! Generates the objects and loads them. The same size always gives the same fleet.
 
+pub(crate) mod applications;
 mod blueprint;
 mod pods;
 mod secrets;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use super::{Report, Row, Samples, Section, Unit};
+use super::{Report, Row, Samples, Section, Target, Unit};
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -76,9 +76,13 @@ pub(super) fn ratio(row: &Row) -> String {
 }
 
 fn outcome(row: &Row) -> String {
-    match (row.measure.target, row.verdict.met) {
+    let target = row.measure.target.map(|target| match target {
+        Target::AtMost(limit) => format!("at most {}", quantity(limit, row.measure.unit)),
+        target => target.to_string(),
+    });
+    match (target, row.verdict.met) {
         (None, _) => String::new(),
-        (Some(target), None) => target.to_string(),
+        (Some(target), None) => target,
         (Some(target), Some(true)) => format!("{target}: met"),
         (Some(target), Some(false)) => format!("{target}: **missed**"),
     }
