@@ -21,6 +21,9 @@ use crate::{
 /// How long controllers are held back for the first attempt at the lock.
 const FIRST_CAMPAIGN: Duration = Duration::from_secs(1);
 
+/// How long a scrape or a probe in progress may hold up the exit.
+const LAST_SCRAPE: Duration = Duration::from_secs(1);
+
 /// A running manager, which is also its [`Handle`]. Dropping it ends everything at once, as a
 /// crash would: the Lease is left to expire.
 #[must_use]
@@ -31,7 +34,7 @@ pub struct Started {
     election: Option<AbortOnDropHandle<()>>,
     resign: CancellationToken,
     _following_namespaces: Option<AbortOnDropHandle<()>>,
-    _servers: [Option<Server>; 2],
+    servers: [Option<Server>; 2],
     #[cfg(feature = "webhooks")]
     webhooks: Option<Serving>,
 }
@@ -103,7 +106,7 @@ impl Manager {
             election: None,
             resign: CancellationToken::new(),
             _following_namespaces: following_namespaces,
-            _servers: [probes, metrics],
+            servers: [probes, metrics],
             #[cfg(feature = "webhooks")]
             webhooks,
         };
@@ -136,6 +139,8 @@ impl Started {
         if let Some(webhooks) = self.webhooks.take() {
             webhooks.stop(began).await;
         }
+        let servers = self.servers.iter_mut().filter_map(Option::take);
+        let _ = timeout(LAST_SCRAPE, join_all(servers.map(Server::shutdown))).await;
         tracing::info!("stopped");
     }
 

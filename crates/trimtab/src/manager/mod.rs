@@ -18,7 +18,7 @@ mod webhooks;
 use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
 use clap::Parser;
-use futures::{FutureExt, TryFutureExt};
+use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 pub use prometheus_client;
 use prometheus_client::registry::Registry;
 use tokio::sync::OnceCell;
@@ -33,8 +33,8 @@ pub use self::{
     task::TaskContext,
 };
 use self::{
-    probes::{Check, Probe},
-    task::Task,
+    probes::{Check, Inquiry, Probe},
+    task::{Task, Work},
 };
 use crate::{Client, Error, Result, controller::Controller};
 
@@ -154,7 +154,7 @@ impl Manager {
         F: Future<Output = Result<(), E>> + Send + 'static,
         E: Display,
     {
-        self.push_task(name, false, work)
+        self.push_task(name, false, Box::new(move |context| erased(work(context))))
     }
 
     /// As [`task`](Self::task), once in each term as the leader. Losing the Lease cancels it.
@@ -167,7 +167,7 @@ impl Manager {
         F: Future<Output = Result<(), E>> + Send + 'static,
         E: Display,
     {
-        self.push_task(name, true, work)
+        self.push_task(name, true, Box::new(move |context| erased(work(context))))
     }
 
     /// Adds a check to `/healthz`. The kubelet restarts a container that fails it.
@@ -180,7 +180,7 @@ impl Manager {
         F: Future<Output = Result<(), E>> + Send + 'static,
         E: Display,
     {
-        self.push_check(Probe::Liveness, name, check)
+        self.push_check(Probe::Liveness, name, Arc::new(move || erased(check())))
     }
 
     /// Adds a check to `/readyz`.
@@ -193,7 +193,7 @@ impl Manager {
         F: Future<Output = Result<(), E>> + Send + 'static,
         E: Display,
     {
-        self.push_check(Probe::Readiness, name, check)
+        self.push_check(Probe::Readiness, name, Arc::new(move || erased(check())))
     }
 
     /// Adds your own metrics to `/metrics`.
@@ -218,18 +218,7 @@ impl Manager {
         Ok(())
     }
 
-    fn push_task<F, E>(
-        mut self,
-        name: &str,
-        needs_leadership: bool,
-        work: impl Fn(TaskContext) -> F + Send + Sync + 'static,
-    ) -> Self
-    where
-        F: Future<Output = Result<(), E>> + Send + 'static,
-        E: Display,
-    {
-        let work =
-            Box::new(move |context| work(context).map_err(|error| format!("{error:#}")).boxed());
+    fn push_task(mut self, name: &str, needs_leadership: bool, work: Work) -> Self {
         self.tasks.push(Task {
             name: name.to_owned(),
             needs_leadership,
@@ -238,17 +227,7 @@ impl Manager {
         self
     }
 
-    fn push_check<F, E>(
-        mut self,
-        probe: Probe,
-        name: &str,
-        check: impl Fn() -> F + Send + Sync + 'static,
-    ) -> Self
-    where
-        F: Future<Output = Result<(), E>> + Send + 'static,
-        E: Display,
-    {
-        let run = Arc::new(move || check().map_err(|error| format!("{error:#}")).boxed());
+    fn push_check(mut self, probe: Probe, name: &str, run: Inquiry) -> Self {
         self.checks.push(Check {
             probe,
             name: name.to_owned(),
@@ -256,4 +235,11 @@ impl Manager {
         });
         self
     }
+}
+
+/// What a user's task or check comes to.
+type Outcome = BoxFuture<'static, Result<(), String>>;
+
+fn erased<E: Display>(work: impl Future<Output = Result<(), E>> + Send + 'static) -> Outcome {
+    work.map_err(|error| format!("{error:#}")).boxed()
 }

@@ -2,11 +2,11 @@
 
 use std::{ops::Deref, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::FutureExt;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
-use super::Handle;
+use super::{Handle, Outcome};
 use crate::{Client, api::Backoff, controller::Term};
 
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -45,8 +45,7 @@ pub(super) struct Task {
     pub(super) work: Work,
 }
 
-pub(super) type Work =
-    Box<dyn Fn(TaskContext) -> BoxFuture<'static, Result<(), String>> + Send + Sync>;
+pub(super) type Work = Box<dyn Fn(TaskContext) -> Outcome + Send + Sync>;
 
 impl Task {
     pub(super) async fn run(self, manager: Handle) {

@@ -5,15 +5,12 @@ mod builtin;
 use std::{net::SocketAddr, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures::{
-    FutureExt,
-    future::{BoxFuture, join_all},
-};
+use futures::{FutureExt, future::join_all};
 use http::{Request, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 
 use self::builtin::Builtin;
-use super::{Options, lifecycle::announce, shared::Shared};
+use super::{Options, Outcome, lifecycle::announce, shared::Shared};
 use crate::{
     Error, Result,
     serve::{Server, Settings, text},
@@ -31,8 +28,10 @@ pub(super) enum Probe {
 pub(super) struct Check {
     pub(super) probe: Probe,
     pub(super) name: String,
-    pub(super) run: Arc<dyn Fn() -> BoxFuture<'static, Result<(), String>> + Send + Sync>,
+    pub(super) run: Inquiry,
 }
+
+pub(super) type Inquiry = Arc<dyn Fn() -> Outcome + Send + Sync>;
 
 enum Finding {
     Fine,

@@ -1,5 +1,6 @@
 //! Managers as replicas of one operator, each behind its own fault proxy.
 
+mod conversion;
 mod fixture;
 mod leadership;
 mod lifecycle;

@@ -26,6 +26,13 @@ fn gatekeeper(ns: &str) -> Webhooks {
     Webhooks::new().hook(hook.namespace_selector(here))
 }
 
+pub(super) fn serving(site: &Site, manager: Manager, webhooks: Webhooks) -> Manager {
+    manager.webhooks(webhooks).configure(|options| {
+        options.webhooks.address = Some(any_port());
+        options.webhooks.server.cert_dir = site.plane.webhook_cert_dir().unwrap();
+    })
+}
+
 /// Runs until the Secret `go-on` exists, then writes.
 async fn slow_reconcile(map: Object<ConfigMap>, ctx: Context) -> trimtab::Result<Action> {
     tracing::info!("reconciling {}", map.name());
@@ -114,10 +121,7 @@ async fn sigterm_lets_work_finish_and_webhooks_answer_then_releases_and_exits_cl
 async fn a_controller_that_cannot_sync_leaves_the_webhooks_in_service() {
     let site = Site::new().await;
     let (manager, _) = half_forbidden(&site, &Journal::default()).await;
-    let manager = manager.webhooks(gatekeeper(&site.ns)).configure(|options| {
-        options.webhooks.address = Some(any_port());
-        options.webhooks.server.cert_dir = site.plane.webhook_cert_dir().unwrap();
-    });
+    let manager = serving(&site, manager, gatekeeper(&site.ns));
     let manager = manager.start().await.unwrap();
     let (status, summary) = get(manager.addresses().probes, "/readyz?verbose").await;
     assert!(
