@@ -10,6 +10,7 @@ mod delete_matching;
 mod live;
 mod name;
 mod objects;
+mod patch;
 mod read;
 mod shortcuts;
 mod subresource;
@@ -37,9 +38,10 @@ pub use self::{
     live::LiveList,
     name::Name,
     objects::Objects,
+    patch::Patch,
     read::{Explanation, Paging},
     subresource::Subresource,
-    write::{FieldValidation, Patch},
+    write::FieldValidation,
 };
 use crate::{
     Result, Typed,

@@ -27,13 +27,7 @@ impl<K: View + Serialize> Objects<K> {
         name: impl Into<Name<'_>>,
         change: impl FnMut(&mut K) + Send,
     ) -> Result<Object<K>> {
-        let mut edit = edit_as(change);
-        Ok(self
-            .view()
-            .edit(name.into(), None, &mut edit)
-            .await?
-            .0
-            .into_view())
+        self.update_at(None, name.into(), change).await
     }
 
     /// As [`update`](Self::update), through the `status` subresource, which ignores changes to
@@ -43,13 +37,7 @@ impl<K: View + Serialize> Objects<K> {
         name: impl Into<Name<'_>>,
         change: impl FnMut(&mut K) + Send,
     ) -> Result<Object<K>> {
-        let mut edit = edit_as(change);
-        Ok(self
-            .view()
-            .edit(name.into(), STATUS, &mut edit)
-            .await?
-            .0
-            .into_view())
+        self.update_at(STATUS, name.into(), change).await
     }
 
     /// Gives the existing object the fields of `object`, and keeps those that `K` lacks.
@@ -62,6 +50,23 @@ impl<K: View + Serialize> Objects<K> {
     /// As [`replace`](Self::replace), through the `status` subresource.
     pub async fn replace_status(&self, object: &K) -> Result<Object<K>> {
         self.replace_at(STATUS, object).await
+    }
+
+    async fn update_at(
+        &self,
+        subresource: Option<&str>,
+        name: Name<'_>,
+        mut change: impl FnMut(&mut K) + Send,
+    ) -> Result<Object<K>> {
+        let mut edit = move |current: &Object, raw: &Value| {
+            let kind = current.kind();
+            let mut typed: K = decode_copy(current, ManagedFields::Skip)?;
+            let before = body_of(kind, &typed)?;
+            change(&mut typed);
+            carry_over(kind, raw, &before, &body_of(kind, &typed)?)
+        };
+        let (updated, _) = self.view().edit(name, subresource, &mut edit).await?;
+        Ok(updated.into_view())
     }
 
     async fn replace_at(&self, subresource: Option<&str>, object: &K) -> Result<Object<K>> {
@@ -80,22 +85,6 @@ impl<K: View + Serialize> Objects<K> {
             .await?
             .0
             .into_view())
-    }
-}
-
-fn edit_as<K: View + Serialize>(
-    mut change: impl FnMut(&mut K) + Send,
-) -> impl FnMut(&Object, &Value) -> Result<Value> + Send {
-    move |object, raw| {
-        let mut typed: K = decode_copy(object, ManagedFields::Skip)?;
-        let before = body_of(object.kind(), &typed)?;
-        change(&mut typed);
-        carry_over(
-            object.kind(),
-            raw,
-            &before,
-            &body_of(object.kind(), &typed)?,
-        )
     }
 }
 

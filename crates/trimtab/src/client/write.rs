@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use trimtab_query::Kind;
 use trimtab_store::{Object, View, wire::Encoded};
 
-use super::{Name, Objects, answer::Answer, live};
+use super::{Name, Objects, Patch, answer::Answer, live};
 use crate::{
     Error, Result,
     api::{Reply, Request, Verb},
@@ -18,46 +18,6 @@ pub(super) const JSON: &str = "application/json";
 pub(super) const APPLY: &str = "application/apply-patch+yaml";
 pub(crate) const STATUS: Option<&str> = Some("status");
 const DEFAULT_FIELD_MANAGER: &str = "trimtab";
-
-/// A change to one object, in one of the server's patch languages.
-#[derive(Clone)]
-#[non_exhaustive]
-pub enum Patch {
-    /// A JSON merge patch: objects are merged, lists replaced, and `null` removes.
-    Merge(Value),
-    /// A JSON patch: a list of operations.
-    Json(Value),
-    /// A strategic merge patch, which merges lists by key. Built-in kinds only.
-    Strategic(Value),
-}
-
-impl Patch {
-    /// The same patch, which fails with a conflict if the object is no longer in this very state.
-    #[must_use]
-    pub fn if_unchanged<K>(mut self, object: &Object<K>) -> Self {
-        let version = object.resource_version();
-        // The server refuses a patch of any other shape.
-        match &mut self {
-            Self::Merge(body @ Value::Object(_)) | Self::Strategic(body @ Value::Object(_)) => {
-                json_patch::merge(body, &json!({ "metadata": { "resourceVersion": version } }));
-            }
-            Self::Json(Value::Array(operations)) => operations.push(
-                json!({ "op": "replace", "path": "/metadata/resourceVersion", "value": version }),
-            ),
-            _ => {}
-        }
-        self
-    }
-
-    pub(super) fn parts(&self) -> (&'static str, Vec<u8>) {
-        let (content_type, body) = match self {
-            Self::Merge(body) => ("application/merge-patch+json", body),
-            Self::Json(body) => ("application/json-patch+json", body),
-            Self::Strategic(body) => ("application/strategic-merge-patch+json", body),
-        };
-        (content_type, body.to_string().into_bytes())
-    }
-}
 
 /// What the server does about unknown and duplicate fields in a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
