@@ -32,6 +32,8 @@ pub(crate) struct OwnWrite<'a> {
     target: Range<&'a str>,
     /// What reads saw before the request was sent.
     before: Option<Object>,
+    /// How far the watch had come by then.
+    position: Option<Revision>,
     is_settled: bool,
     is_unchanged: bool,
 }
@@ -43,12 +45,16 @@ impl<'a> OwnWrite<'a> {
         target: Range<&'a str>,
     ) -> Self {
         kind.require_consistent_lists();
-        let before = kind.state.read().shown(target).cloned();
+        let state = kind.state.read();
         Self {
             cache,
             kind,
             target,
-            before,
+            before: state.shown(target).cloned(),
+            position: state
+                .feeds
+                .owner(target)
+                .and_then(|(_, feed)| feed.position()),
             is_settled: false,
             is_unchanged: false,
         }
@@ -72,13 +78,27 @@ impl<'a> OwnWrite<'a> {
                 let Ok(object) = kind.packer.wrap(encoded) else {
                     return;
                 };
-                kind.mutate(|state| kind.show_written(state, object, before));
+                kind.mutate(|state| match self.went_back(state, &object) {
+                    true => kind.relist_before_reading(state, Range::All),
+                    false => kind.show_written(state, object),
+                });
             }
             Outcome::Deleted { uid } => {
                 kind.mutate(|state| kind.show_deleted(state, self.target, uid, before));
             }
         }
         self.is_settled = true;
+    }
+
+    /// Whether the reply shows that the server was restored from a backup: it is older than what
+    /// was read, or it is new to us at a revision that the watch had already passed.
+    fn went_back(&self, state: &State, reply: &Object) -> bool {
+        let (revision, before) = (
+            reply.revision(),
+            self.before.as_ref().and_then(Object::revision),
+        );
+        let is_new = || revision != before && self.kind.admits(state, reply);
+        revision.is_some() && (revision < before || (revision <= self.position && is_new()))
     }
 }
 
@@ -95,16 +115,12 @@ impl Drop for OwnWrite<'_> {
 }
 
 impl KindCache {
-    fn show_written(self: &Arc<Self>, state: &mut State, object: Object, before: Option<&Object>) {
+    fn show_written(self: &Arc<Self>, state: &mut State, object: Object) {
         let (key, revision) = (Range::of(&object), object.revision());
         // A feed that starts later lists first, and so sees the write.
         let Some((_, feed)) = state.feeds.owner(key) else {
             return;
         };
-        if revision.is_some() && revision < before.and_then(Object::revision) {
-            // The server went back in time: it was restored from a backup.
-            return self.relist_before_reading(state, Range::All);
-        }
         let is_passed = revision.is_some() && revision <= feed.position();
         let entry = state.overlay.entries.get(&key);
         if is_passed

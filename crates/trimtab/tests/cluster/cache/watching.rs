@@ -213,6 +213,7 @@ async fn a_field_first_seen_in_mid_watch_switches_to_json_and_is_not_dropped() {
 async fn a_restored_database_is_noticed_and_lost_writes_are_forgotten() {
     let plane = ControlPlane::start().await.unwrap();
     let f = Fixture::on(&plane, &plane.config(), |_| {}).await;
+    let writer = Fixture::on(&plane, &plane.config(), |_| {}).await;
     f.put("kept", "old").await;
     let snapshot = plane.snapshot().await.unwrap();
     f.put_many(200, "lost").await;
@@ -220,8 +221,14 @@ async fn a_restored_database_is_noticed_and_lost_writes_are_forgotten() {
     let mut events = f.follow(&f.here().label_eq("v", "new")).await;
     f.hold_watches(1).await;
     f.write("own", "lost").await.unwrap();
+    assert!(writer.names(&writer.here()).await.is_empty());
+    writer.hold_watches(1).await;
 
     plane.restore(&snapshot).await.unwrap();
+    // This client's watch stays silent, so only the reply to its write can tell.
+    writer.write("own", "new").await.unwrap();
+    assert_eq!(writer.value("own").await.unwrap(), "new");
+
     f.proxy.cut(Request::is_watch);
     f.put("fresh", "new").await;
     assert_eq!(take(&mut events, 1).await, ["added fresh"]);
