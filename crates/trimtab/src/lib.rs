@@ -57,3 +57,7 @@ mod operating_docs {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/writing.md")]
 mod writing_docs {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/controllers.md")]
+mod controllers_docs {}

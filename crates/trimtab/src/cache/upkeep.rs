@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
 use hashbrown::HashSet;
 use trimtab_store::Object;
 
-use super::{Inner, KindCache, Range, feeds::Readiness, state::State};
+use super::{Cache, Inner, KindCache, Range, feeds::Readiness, state::State};
 
 pub(super) async fn run(cache: Weak<Inner>) {
     let Some(period) = cache.upgrade().map(|cache| cache.shared.options.idle_after) else {
@@ -29,6 +29,30 @@ pub(super) async fn run(cache: Weak<Inner>) {
                 state.store.drop_unused_indexes();
             });
             kind.renew_dictionaries().await;
+        }
+    }
+}
+
+impl Cache {
+    /// Has each watch that something follows end with its last follower, unless it is read again.
+    pub(crate) fn forget_use_of_followed(&self) {
+        for kind in self.inner.kinds() {
+            let (state, listeners) = (kind.state.read(), kind.listeners.lock());
+            let namespaced = kind.resource().namespaced;
+            for range in listeners
+                .iter()
+                .flat_map(|it| it.interest.ranges(namespaced))
+            {
+                if let Some((_, feed)) = state.feeds.serving(kind.feed_range(&state, range)) {
+                    feed.used.store(false, Relaxed);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn drop_idle_watches(&self) {
+        for kind in self.inner.kinds() {
+            kind.mutate(|state| kind.drop_idle_feeds(state, Range::All));
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::client::{Answer, Written};
 const REMEMBERED: usize = 7_000;
 
 /// Names one change of one object.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Mark(u64);
 
 impl Mark {
@@ -42,7 +42,6 @@ impl Mark {
 #[derive(Clone)]
 pub(super) struct Signal {
     pub(super) trigger: Trigger,
-    pub(super) mark: Option<Mark>,
     /// The object was read only to see whether it had to be written.
     pub(super) is_drift: bool,
 }
@@ -50,7 +49,7 @@ pub(super) struct Signal {
 impl Signal {
     pub(super) fn about(cause: Cause, object: Object, mark: Mark) -> Self {
         let mut signal = Self::from(cause);
-        (signal.trigger.object, signal.mark) = (Some(object), Some(mark));
+        (signal.trigger.object, signal.trigger.mark) = (Some(object), Some(mark));
         signal
     }
 }
@@ -59,7 +58,6 @@ impl From<Cause> for Signal {
     fn from(cause: Cause) -> Self {
         Self {
             trigger: cause.into(),
-            mark: None,
             is_drift: false,
         }
     }
@@ -103,9 +101,19 @@ impl Echoes {
         self.recent.insert(mark, echo);
     }
 
+    /// The shortest chain of own writes behind any of these changes.
+    pub(super) fn depth_of(&self, causes: &[Option<Mark>]) -> u16 {
+        let depth = |&mark: &Option<Mark>| self.find(mark).map_or(0, |echo| echo.depth);
+        causes.iter().map(depth).min().unwrap_or(0)
+    }
+
+    fn find(&self, mark: Option<Mark>) -> Option<&Echo> {
+        let mark = mark?;
+        self.recent.get(&mark).or_else(|| self.older.get(&mark))
+    }
+
     pub(super) fn origin(&self, signal: &Signal, key: &Key) -> Origin {
-        let find = |mark: Mark| self.recent.get(&mark).or_else(|| self.older.get(&mark));
-        match signal.mark.and_then(find) {
+        match self.find(signal.trigger.mark) {
             None => Origin::Outside,
             Some(echo)
                 if (echo.is_seen || signal.is_drift) && echo.writer == digest(key) as u32 =>

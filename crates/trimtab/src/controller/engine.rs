@@ -19,7 +19,7 @@ use super::{
     queue::Lane,
     schedule::Schedule,
 };
-use crate::Client;
+use crate::{Client, client::Written};
 
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -81,10 +81,13 @@ impl Engine {
         self.update(|schedule, now| schedule.signal(key, signal, now));
     }
 
-    pub(super) fn expect(&self, marks: [Option<Mark>; 2], writer: &Key, depth: u16, is_seen: bool) {
-        let mut schedule = self.schedule.lock();
-        for mark in marks.into_iter().flatten() {
-            schedule.echoes.expect(mark, writer, depth, is_seen);
+    /// Notes a write by a run that had these `causes`. They are looked up only now, because the
+    /// echo of another key's write may have overtaken that write's reply.
+    pub(super) fn expect(&self, written: &Written<'_>, writer: &Key, causes: &[Option<Mark>]) {
+        let echoes = &mut self.schedule.lock().echoes;
+        let depth = echoes.depth_of(causes).saturating_add(1);
+        for mark in Mark::of_write(written).into_iter().flatten() {
+            echoes.expect(mark, writer, depth, false);
         }
     }
 

@@ -57,7 +57,11 @@ pub(super) async fn around(
             Err(error) => return Err(error.into()),
         };
         let mark = Mark::change(&object, false);
-        run.engine.expect([Some(mark), None], &run.key, 1, true);
+        run.engine
+            .schedule
+            .lock()
+            .echoes
+            .expect(mark, &run.key, 1, true);
     }
     let context = Context::new(run, Some(&object));
     reconcile(object, context).await

@@ -7,6 +7,8 @@ use std::{
 
 use serde::Serialize;
 
+use super::text::cut;
+
 /// The runs that a controller remembers, of all its keys together.
 const REMEMBERED: usize = 256;
 /// The reads, and the writes, that one report lists.
@@ -45,7 +47,7 @@ impl History {
         report.reads.truncate(LISTED);
         report.reads.shrink_to_fit();
         for text in report.reads.iter_mut().chain(&mut report.error) {
-            text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+            text.truncate(cut(text, LONGEST_TEXT).len());
             text.shrink_to_fit();
         }
         if self.0.len() == REMEMBERED {

@@ -27,6 +27,8 @@ mod running;
 mod schedule;
 mod source;
 mod status;
+#[cfg(test)]
+mod tests;
 mod text;
 mod trigger;
 mod watch;

@@ -126,7 +126,7 @@ impl Node<String, Query> {
         };
         Ok(match self {
             Self::Generation => Node::Generation,
-            Self::Differs(path) => Node::Differs(Query::resolve_key(path, dialect)?),
+            Self::Differs(path) => Node::Differs(key_of(path, dialect)?),
             Self::Matches(query) => Node::Matches(query.resolve(dialect)?),
             Self::Custom(test) => Node::Custom(test.clone()),
             Self::Not(inner) => Node::Not(Box::new(inner.resolve(dialect)?)),
@@ -134,6 +134,13 @@ impl Node<String, Query> {
             Self::Or(pair) => Node::Or(both(pair)?),
         })
     }
+}
+
+/// Goes by way of a presence test, the only term whose path may end at a list or an object.
+fn key_of(path: &str, dialect: &dyn Dialect) -> Result<Key, trimtab_query::Error> {
+    let presence = Query::new().field_exists(path).resolve(dialect)?;
+    let key = presence.keys().next().cloned();
+    key.map_or_else(|| Query::resolve_key(path, dialect), Ok)
 }
 
 /// A predicate that has been checked against its kind.

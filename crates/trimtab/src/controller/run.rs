@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
-use trimtab_store::{Object, Probe};
+use trimtab_store::{Object, Probe, Store};
 
 use super::{
     Action, BoxError, Cause, Context, Gone, Key, Trigger,
@@ -69,10 +69,11 @@ impl Run {
         let (client, _) = self.client.get_or_init(|| {
             let writes = Arc::<Mutex<Vec<String>>>::default();
             let (engine, key) = (Arc::downgrade(&self.engine), self.key.clone());
-            let (log, depth) = (writes.clone(), self.depth.saturating_add(1));
+            let causes: Vec<_> = self.triggers.iter().map(|it| it.mark).collect();
+            let log = writes.clone();
             let observer = move |written: &Written<'_>| {
                 if let Some(engine) = engine.upgrade() {
-                    engine.expect(Mark::of_write(written), &key, depth, false);
+                    engine.expect(written, &key, &causes);
                 }
                 let mut log = log.lock();
                 if log.len() < LISTED {
@@ -132,8 +133,14 @@ impl Run {
         };
         let (namespace, name) = (self.key.namespace(), self.key.name());
         let want = Want::Range(Range::Name(namespace, name));
-        let found = kind.read(want, None, |store| Ok(store.get(namespace, name).cloned()));
-        match found.await? {
+        let answer = |store: &Store| Ok(store.get(namespace, name).cloned());
+        let mut found = kind.read(want, None, answer).await;
+        if found.is_err() {
+            // Recorded, so that the watch's recovery cuts the backoff short.
+            let (reads, purpose) = (self.reads().clone(), Purpose::Answer);
+            found = Box::pin(kind.read(want, Some(&Tracking { reads, purpose }), answer)).await;
+        }
+        match found? {
             Some(object) if !source.query.is_everything() => {
                 let filter = kind
                     .resolve(|dialect| source.query.resolve(dialect))
@@ -169,7 +176,10 @@ impl Reader for Rerun {
             return;
         };
         let signal = match wake {
-            Wake::Scope { .. } => Cause::Cache.into(),
+            Wake::Scope { kind } => {
+                tracing::trace!(key = %self.key, %kind, "a watch behind a read changed state");
+                Cause::Cache.into()
+            }
             // The predicates decide about the reconciled object itself.
             Wake::Changed { object, .. }
                 if object.key() == self.key.path() && engine.reconciles(object.kind()) =>

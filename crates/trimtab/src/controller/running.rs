@@ -201,15 +201,21 @@ impl Running {
     }
 
     /// Cancels the runs in progress, and waits until the controller has let go of its
-    /// subscriptions, reads and keys. To let runs finish, [`drain`](Self::drain) first.
+    /// keys, and of the watches that nobody else follows. To let runs finish, [`drain`](Self::drain) first.
     pub async fn stop(&self) {
-        self.stop.cancel();
+        self.cancel();
         self.tasks.wait().await;
         self.release();
     }
 
+    fn cancel(&self) {
+        self.engine.client.cache().forget_use_of_followed();
+        self.stop.cancel();
+    }
+
     fn release(&self) {
         self.engine.update(|schedule, _| schedule.clear());
+        self.engine.client.cache().drop_idle_watches();
         self.engine.shared.lock().clear();
         self.listing.lock().take();
     }
@@ -226,7 +232,10 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.stop.cancel();
-        self.release();
+        let is_released = self.listing.get_mut().is_none();
+        if !is_released {
+            self.cancel();
+            self.release();
+        }
     }
 }

@@ -123,7 +123,11 @@ impl Schedule {
         if self.rules.is_keyed && !is_from_a_read {
             self.members.entry(key.clone()).or_default();
         }
-        if let Some(run) = self.running.get_mut(key).filter(|_| signal.mark.is_some()) {
+        if let Some(run) = self
+            .running
+            .get_mut(key)
+            .filter(|_| signal.trigger.mark.is_some())
+        {
             run.held.push_back(signal);
             let is_full = run.held.len() > HELD_PER_RUN;
             match run.held.pop_front_if(|_| is_full) {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use trimtab_store::Object;
 
+use super::echoes::Mark;
+
 /// One reason for a run. From [`Context::triggers`](super::Context::triggers).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -14,6 +16,7 @@ pub struct Trigger {
     pub object: Option<Object>,
     /// Whether the change was this controller's own write.
     pub is_own_write: bool,
+    pub(super) mark: Option<Mark>,
 }
 
 /// What happened to cause a run.
@@ -88,6 +91,7 @@ impl From<Cause> for Trigger {
             cause,
             object: None,
             is_own_write: false,
+            mark: None,
         }
     }
 }

@@ -129,11 +129,12 @@ fn account(run: &Run, id: u64, started: Instant, result: Result<Action, Failure>
     series.work_time.observe(duration.as_secs_f64());
 
     let triggers: Vec<String> = run.triggers.iter().map(ToString::to_string).collect();
-    if run.depth == FREE_ECHOES + 1 {
-        let (key, cause) = (&run.key, triggers.join(", "));
+    let written = run.triggers.iter().find_map(|it| it.object.as_ref());
+    if let Some(written) = written.filter(|_| is_slowed) {
+        let (key, kind, name) = (&run.key, &written.kind().kind, written.key());
         engine.report(format!(
-            "{key} keeps rerunning for its own writes, and is being slowed ({cause}); \
-             write only what differs"
+            "{key} keeps rerunning for the controller's own writes to {kind} {name}, and is being \
+             slowed; write only what differs"
         ));
     }
     if let Some(error) = &error {

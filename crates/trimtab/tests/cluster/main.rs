@@ -9,5 +9,6 @@ mod api;
 mod cache;
 mod children;
 mod client;
+mod controller;
 mod manager;
 mod webhook;

@@ -1,0 +1,5 @@
+//! What can be shown without a server.
+
+mod queue;
+mod schedule;
+mod terms;

@@ -1,0 +1,167 @@
+//! Finalizers, against concurrent writers and re-created objects.
+
+use super::*;
+
+const OURS: &str = "trimtab.test/ours";
+const THEIRS: &str = "trimtab.test/theirs";
+
+/// The ConfigMap's finalizers on the server; `None` once it is gone.
+async fn finalizers(f: &Fixture) -> Option<Vec<String>> {
+    let found = f.outside.api(&maps(), &f.ns).get_opt("a").await.unwrap();
+    Some(found?.metadata.finalizers.unwrap_or_default())
+}
+
+async fn until_finalizers(f: &Fixture, expected: Option<&[&str]>) {
+    let expected = expected.map(|names| names.iter().map(ToString::to_string).collect());
+    eventually(
+        &format!("the finalizers are {expected:?}"),
+        || finalizers(f),
+        |it| *it == expected,
+    )
+    .await;
+}
+
+async fn set_finalizers(f: &Fixture, names: &[&str]) {
+    merge(
+        f,
+        &maps(),
+        "a",
+        json!({ "metadata": { "finalizers": names } }),
+    )
+    .await;
+}
+
+async fn note_finalizers(map: Decoded<ConfigMap>, ctx: Context) -> Result<Action> {
+    note(
+        &ctx,
+        map.metadata
+            .finalizers
+            .clone()
+            .unwrap_or_default()
+            .join(" "),
+    )
+}
+
+async fn clean_up_in_turn(_: Object<ConfigMap>, ctx: Context) -> Result<Action> {
+    note(&ctx, "cleanup")?;
+    Log::of(&ctx).wait_for_turn().await;
+    Ok(Action::Done)
+}
+
+async fn start_finalizing(f: &Fixture, log: &Log) -> Running {
+    let controller = of_maps(f, log).finalizer(OURS, clean_up_in_turn);
+    start(f, controller.reconcile(note_finalizers)).await
+}
+
+#[tokio::test]
+async fn it_is_added_before_the_first_reconcile_and_removed_only_when_cleanup_is_done() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    let cleanup = async |map: Decoded<ConfigMap>, ctx: Context| -> anyhow::Result<Action> {
+        note(&ctx, format!("cleanup {}", value_of(&map)))?;
+        Ok(match value_of(&map) {
+            "later" => Action::After(NEVER),
+            "retry" => Action::Retry,
+            "give-up" => Action::give_up("no"),
+            "fail" => anyhow::bail!("no"),
+            _ => Action::Done,
+        })
+    };
+    let controller = of_maps(&f, &log)
+        .backoff(NEVER, NEVER)
+        .finalizer(OURS, cleanup);
+    let running = start(&f, controller.reconcile(note_finalizers)).await;
+    f.put("a", "later").await;
+    log.take(&[OURS]).await;
+    log.assert_quiet().await;
+    f.remove("a").await;
+    for value in ["later", "retry", "give-up", "fail"] {
+        f.put("a", value).await;
+        log.take(&[&format!("cleanup {value}")]).await;
+        until_idle(&running).await;
+        assert_eq!(finalizers(&f).await.unwrap(), [OURS]);
+    }
+    f.put("a", "done").await;
+    until_finalizers(&f, None).await;
+    assert_eq!(
+        (log.lines(), f.proxy.count(Request::is_write)),
+        (vec!["cleanup done".into()], 2)
+    );
+}
+
+#[tokio::test]
+async fn adding_it_keeps_one_that_was_added_meanwhile() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    let stalled = f.proxy.rule(Request::is_write, Fault::Stall);
+    f.put("a", "").await;
+    let _running = start_finalizing(&f, &log).await;
+    eventually(
+        "the patch is on its way",
+        || async { stalled.hits() },
+        |it| *it == 1,
+    )
+    .await;
+    set_finalizers(&f, &[THEIRS]).await;
+    stalled.remove();
+    log.skip_to(&format!("{THEIRS} {OURS}")).await;
+    assert_eq!(finalizers(&f).await.unwrap(), [THEIRS, OURS]);
+}
+
+#[tokio::test]
+async fn removing_it_keeps_the_others_and_revives_none() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    f.put("a", "").await;
+    set_finalizers(&f, &["trimtab.test/first", OURS, THEIRS]).await;
+    f.remove("a").await;
+    let _running = start_finalizing(&f, &log).await;
+    log.take(&["cleanup"]).await;
+    set_finalizers(&f, &[OURS, THEIRS]).await;
+    log.allow(1);
+    until_finalizers(&f, Some(&[THEIRS])).await;
+    log.assert_quiet().await;
+}
+
+#[tokio::test]
+async fn a_successor_keeps_its_finalizer_when_its_predecessors_cleanup_ends() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    f.put("a", "").await;
+    set_finalizers(&f, &[OURS]).await;
+    f.remove("a").await;
+    let _running = start_finalizing(&f, &log).await;
+    log.take(&["cleanup"]).await;
+    set_finalizers(&f, &[]).await;
+    f.put("a", "").await;
+    set_finalizers(&f, &[OURS]).await;
+    log.allow(1);
+    log.skip_to(OURS).await;
+    let accepted = f.proxy.count(|it| it.is_write() && it.status == Some(200));
+    assert_eq!(
+        (accepted, finalizers(&f).await.unwrap()),
+        (0, vec![OURS.into()])
+    );
+}
+
+#[tokio::test]
+async fn an_object_that_was_never_finalized_is_not_cleaned_up_or_reconciled_as_it_goes() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    f.put("a", "").await;
+    set_finalizers(&f, &[THEIRS]).await;
+    f.remove("a").await;
+    until_idle(&start_finalizing(&f, &log).await).await;
+    assert_eq!(
+        (log.lines().len(), f.proxy.count(Request::is_write)),
+        (0, 0)
+    );
+}
+
+#[tokio::test]
+async fn an_object_that_stops_matching_is_reported_and_not_cleaned_up() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    f.put("a", "mine").await;
+    let controller = of_maps(&f, &log).matching(Query::new().label_eq("v", "mine"));
+    let controller = controller.finalizer(OURS, clean_up_in_turn);
+    let running = start(&f, controller.reconcile(note_finalizers)).await;
+    log.take(&[OURS]).await;
+    f.put("a", "theirs").await;
+    until_error(&running, "no longer matches, and keeps the finalizer").await;
+    log.assert_quiet().await;
+}
