@@ -12,4 +12,4 @@ mod timing;
 
 pub use kinds::{SlimPod, Widget};
 pub use reader::{Decodes, Reader};
-pub use session::Session;
+pub use session::{Session, say};

@@ -1,5 +1,6 @@
 use std::io::{Write, stdin, stdout};
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -74,8 +75,17 @@ impl Session {
         stdin().read_line(&mut String::new())?;
         Ok(())
     }
+
+    /// Answers each line with the counter's value, until the harness hangs up.
+    pub fn serve_counter(&self, counter: &AtomicU64) -> Result<()> {
+        stdin().lines().try_for_each(|line| {
+            line?;
+            say(&counter.load(Ordering::Relaxed))
+        })
+    }
 }
 
-fn say(reply: &impl Serialize) -> Result<()> {
+/// Sends the harness one line.
+pub fn say(reply: &impl Serialize) -> Result<()> {
     Ok(writeln!(stdout(), "{}", serde_json::to_string(reply)?)?)
 }

@@ -8,8 +8,10 @@ mod contender;
 mod environment;
 mod fleet;
 mod handover;
+mod operator;
 mod process;
 mod report;
+mod scopes;
 mod workloads;
 
 use std::fs;
@@ -43,6 +45,10 @@ enum Command {
     Admission(admission::Options),
     /// Measure `trimtab get` beside kubectl
     Cli(cli::Options),
+    /// Measure the example operator beside the same one in Go and kube-rs
+    Operator(operator::Options),
+    /// Measure what small reads cost in a large cluster
+    Scopes(scopes::Options),
     /// Print the table and draw the chart of an earlier run
     Render {
         /// That run's report.json
@@ -89,6 +95,8 @@ async fn run(cli: &Cli, report: &mut Report) -> Result<()> {
         Some(Command::Applications(options)) => applications::run(options, report).await,
         Some(Command::Cli(options)) => cli::run(options, report).await,
         Some(Command::Handover(options)) => handover::run(options, report).await,
+        Some(Command::Operator(options)) => operator::run(options, report).await,
+        Some(Command::Scopes(options)) => scopes::run(options, report).await,
         _ => workloads::run(&cli.cache, report).await,
     }
 }

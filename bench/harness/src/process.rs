@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -29,19 +29,30 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    /// Starts a program without the caller's proxy, allocator or garbage collector settings.
     pub(crate) fn spawn(program: &Path, args: &[&std::ffi::OsStr]) -> Result<Self> {
+        let mut command = Self::command(program);
+        command.args(args);
+        Self::start(command)
+    }
+
+    /// A program without the caller's proxy, allocator or garbage collector settings.
+    pub(crate) fn command(program: &Path) -> Command {
         let kept = std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME");
+        let mut command = Command::new(program);
+        command.env_clear().envs(kept);
+        command
+    }
+
+    pub(crate) fn start(mut command: Command) -> Result<Self> {
         let started = Instant::now();
-        let mut child = Command::new(program)
-            .args(args)
-            .env_clear()
-            .envs(kept)
+        let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .kill_on_drop(true)
             .spawn()
-            .with_context(|| format!("cannot start {}", program.display()))?;
+            .with_context(|| {
+                format!("cannot start {}", command.as_std().get_program().display())
+            })?;
         Ok(Self {
             pid: child.id().context("the process has no id")?,
             input: child.stdin.take().context("no stdin")?,
@@ -64,6 +75,14 @@ impl Process {
         let line = serde_json::to_string(request)? + "\n";
         self.input.write_all(line.as_bytes()).await?;
         self.hear().await
+    }
+
+    /// Waits for the process to end by itself. What it prints meanwhile is passed on as a log.
+    pub(crate) async fn ended(&mut self) -> Result<ExitStatus> {
+        while let Some(line) = self.output.next_line().await? {
+            eprintln!("{line}");
+        }
+        Ok(self.child.wait().await?)
     }
 
     /// Kills the process and waits, so that freeing its memory does not slow the next one.

@@ -17,7 +17,7 @@ use self::reviews::{Reviews, Webhook};
 use crate::cluster::Cluster;
 use crate::contender::Contender;
 use crate::process::Process;
-use crate::report::{Report, Section, Target, Unit};
+use crate::report::{Report, Section, Target, Unit, percentile};
 
 const PROGRAMS: [(Contender, &str); 2] = [
     (Contender::Trimtab, "peer-admission"),
@@ -109,13 +109,15 @@ async fn take_turn(
                 reviews.check(webhook, reply.number, &reply.body)?;
             }
             let mut latencies: Vec<f64> = replies.iter().map(|reply| reply.seconds).collect();
-            latencies.sort_by(f64::total_cmp);
-            let percentile = |percent: usize| latencies[(count * percent).div_ceil(100) - 1];
             let pace = rate.map_or("flat out".to_owned(), |rate| format!("{rate} a second"));
             for (what, target, value) in [
                 ("CPU per request", Some(Target::Times(2.0)), cpu),
-                ("p50", None, percentile(50)),
-                ("p99", Some(Target::GoDefault), percentile(99)),
+                ("p50", None, percentile(&mut latencies, 50)),
+                (
+                    "p99",
+                    Some(Target::GoDefault),
+                    percentile(&mut latencies, 99),
+                ),
             ] {
                 let measure = Unit::Seconds.of(format!("{webhook:?}, {pace}: {what}"));
                 section.record(measure.target(target), contender, value);

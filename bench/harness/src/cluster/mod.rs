@@ -1,6 +1,7 @@
 //! The cluster under the benchmark: one of our own, or the user's.
 
 mod etcd;
+mod observe;
 mod survey;
 
 use std::path::{Path, PathBuf};
@@ -89,11 +90,21 @@ impl Cluster {
 
     /// Sends JSON to our own control plane. A `PATCH` is a strategic merge.
     pub(crate) async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
-        self.plane()?;
         let media = match method {
             Method::PATCH => "application/strategic-merge-patch+json",
             _ => "application/json",
         };
+        self.send(method, media, path, body).await
+    }
+
+    /// Sends a merge patch, which custom resources take too.
+    pub(crate) async fn merge(&self, path: &str, patch: &Value) -> Result<Value> {
+        self.send(Method::PATCH, "application/merge-patch+json", path, patch)
+            .await
+    }
+
+    async fn send(&self, method: Method, media: &str, path: &str, body: &Value) -> Result<Value> {
+        self.plane()?;
         let request = http::Request::builder().method(&method).uri(path);
         let request = request.header(CONTENT_TYPE, media);
         let reply = self

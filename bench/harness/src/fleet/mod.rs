@@ -19,7 +19,7 @@ use trimtab_contender::protocol::Kind;
 
 use crate::cluster::{Cluster, Etcd};
 pub(crate) use pods::Pods;
-pub(crate) use secrets::PAYLOAD_BYTES;
+pub(crate) use secrets::{PAYLOAD_BYTES, secret_name};
 
 const OBJECTS_PER_NAMESPACE: usize = 200;
 
@@ -62,15 +62,15 @@ pub(crate) async fn load(cluster: &Cluster, kind: Kind, count: usize) -> Result<
     cluster.wait_for_watch_cache(kind, revision).await
 }
 
-fn namespaces(objects: usize) -> usize {
+pub(crate) fn namespaces(objects: usize) -> usize {
     (objects / OBJECTS_PER_NAMESPACE).max(1)
 }
 
-fn namespace(number: usize) -> String {
+pub(crate) fn namespace(number: usize) -> String {
     format!("tenant-{number}")
 }
 
-async fn create_namespace(cluster: &Cluster, name: &str) -> Result<()> {
+pub(crate) async fn create_namespace(cluster: &Cluster, name: &str) -> Result<()> {
     let object = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } });
     cluster.plane()?.apply("default", &object).await?;
     Ok(())

@@ -5,6 +5,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use fastrand::Rng;
 use serde_json::json;
+use trimtab_contender::protocol::Name;
 
 use super::stencil::{Prototype, Stencil, hole};
 use super::text::{time_after, uid};
@@ -14,6 +15,13 @@ use crate::cluster::Cluster;
 /// The random bytes in each Secret.
 pub(crate) const PAYLOAD_BYTES: usize = 32 * 1024;
 const STAND_IN: &str = "cGF5bG9hZA==";
+
+pub(crate) fn secret_name(number: usize, count: usize) -> Name {
+    Name {
+        namespace: namespace(number % namespaces(count)),
+        name: format!("secret-{number}"),
+    }
+}
 
 pub(super) async fn generate(
     cluster: &Cluster,
@@ -30,10 +38,7 @@ pub(super) async fn generate(
     let stencil = Stencil::cut(&prototype.admit(cluster).await?, &[(STAND_IN, "payload")]);
     let mut rng = Rng::with_seed(3);
     Ok((0..count).map(move |number| {
-        let (name, namespace) = (
-            format!("secret-{number}"),
-            namespace(number % namespaces(count)),
-        );
+        let Name { namespace, name } = secret_name(number, count);
         let created = text::moment(&mut rng);
         let json = stencil.fill(|hole| match hole {
             "name" => name.clone(),

@@ -39,6 +39,7 @@ pub(crate) struct Measure {
 pub(crate) enum Unit {
     Bytes,
     Seconds,
+    Count,
     /// One quantity over another.
     Factor,
     /// A part of the whole.
@@ -123,6 +124,12 @@ impl Section {
             .map(|(who, samples)| (*who, samples.median));
         row.verdict = Verdict::new(&row.measure, &medians.collect());
     }
+}
+
+/// The smallest value that `percent` of the values do not exceed. There must be some.
+pub(crate) fn percentile(values: &mut [f64], percent: usize) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() * percent).div_ceil(100) - 1]
 }
 
 impl Samples {

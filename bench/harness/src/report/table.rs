@@ -95,6 +95,7 @@ fn quantity(value: f64, unit: Unit) -> String {
         Unit::Seconds if value < 1e-3 => (1e6, " µs"),
         Unit::Seconds if value < 1.0 => (1e3, " ms"),
         Unit::Seconds => (1.0, " s"),
+        Unit::Count => return format!("{value:.0}"),
         Unit::Factor => (1.0, ""),
         Unit::Share => (100.0, "%"),
     };

@@ -17,8 +17,9 @@ use crate::cluster::{Cluster, Survey};
 use crate::contender::Contender;
 use crate::fleet;
 use crate::report::Report;
+pub(crate) use queries::{once, seconds_per_read};
 
-const EVERYTHING: [Read; 1] = [Read::List(Filter::All)];
+pub(crate) const EVERYTHING: [Read; 1] = [Read::List(Filter::All)];
 const SMALL_FLEET: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -62,7 +62,7 @@ pub(super) async fn verify(
 }
 
 /// One pass on one thread.
-pub(super) fn once(reads: &[Read], view: View) -> Loop {
+pub(crate) fn once(reads: &[Read], view: View) -> Loop {
     Loop {
         reads: reads.to_vec(),
         view,
@@ -72,7 +72,7 @@ pub(super) fn once(reads: &[Read], view: View) -> Loop {
     }
 }
 
-pub(super) fn seconds_per_read(timing: &Timing) -> f64 {
+pub(crate) fn seconds_per_read(timing: &Timing) -> f64 {
     timing.nanos as f64 / 1e9 / timing.reads as f64
 }
 

@@ -1,0 +1,38 @@
+// examples/webapp in controller-runtime, after the Kubebuilder book. Its cache strips
+// managedFields, and reads that change nothing make no deep copy.
+package main
+
+import (
+	"log"
+	"log/slog"
+
+	"github.com/go-logr/logr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+)
+
+func main() {
+	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
+	scheme.Scheme.AddKnownTypes(groupVersion, &WebApp{}, &WebAppList{})
+	metav1.AddToGroupVersion(scheme.Scheme, groupVersion)
+	config := ctrl.GetConfigOrDie() // without a rate limit
+	config.DisableCompression = true
+	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Cache:   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Metrics: metrics.Options{BindAddress: "0"},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := ctrl.SetupSignalHandler()
+	r := &reconciler{mgr.GetClient(), mgr.GetEventRecorder("webapp")}
+	if err := r.setup(ctx, mgr); err != nil {
+		log.Fatal(err)
+	}
+	if err := mgr.Start(ctx); err != nil {
+		log.Fatal(err)
+	}
+}
