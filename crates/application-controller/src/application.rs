@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use trimtab::Kind;
 
@@ -16,7 +16,9 @@ use crate::crd;
 pub(crate) struct Application {
     /// Only the header, the labels, the owners and the annotations that adoption heeds.
     pub(crate) metadata: ObjectMeta,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) spec: Spec,
+    #[serde(deserialize_with = "or_default")]
     pub(crate) status: Status,
 }
 
@@ -39,13 +41,16 @@ impl Application {
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Spec {
     /// The kinds among which the selector looks for components.
+    #[serde(deserialize_with = "or_default")]
     pub(crate) component_kinds: Vec<GroupKind>,
     /// The labels of the components. If it is absent nothing matches; if it is empty, everything.
     #[schemars(with = "Option<crd::Selector>")]
     pub(crate) selector: Option<LabelSelector>,
     /// Makes the Application an owner of its components, so that deleting it deletes them.
+    #[serde(deserialize_with = "or_default")]
     pub(crate) add_owner_ref: bool,
     /// Set by the installer. Pending and Failed keep the Application from being ready.
+    #[serde(deserialize_with = "or_default")]
     pub(crate) assembly_phase: String,
 }
 
@@ -55,6 +60,8 @@ pub(crate) struct Spec {
 )]
 pub(crate) struct GroupKind {
     /// The API group, such as apps. It is empty for the core group.
+    #[serde(default, deserialize_with = "or_default")]
+    #[schemars(!default)]
     pub(crate) group: String,
     /// The kind, such as Deployment.
     pub(crate) kind: String,
@@ -170,4 +177,26 @@ pub(crate) struct Condition {
     #[serde(flatten)]
     #[schemars(skip)]
     pub(crate) other: BTreeMap<String, Value>,
+}
+
+/// A CRD without a schema keeps nulls, which Go reads as zero values.
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    from: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+#[test]
+fn nulls_and_a_missing_group_read_as_in_go() {
+    let spec = serde_json::json!({ "addOwnerRef": null, "assemblyPhase": null, "componentKinds": [{ "kind": "Pod" }] });
+    let application: Application =
+        serde_json::from_value(serde_json::json!({ "spec": spec, "status": null })).unwrap();
+    let component_kinds = vec![GroupKind::new("", "Pod")];
+    assert_eq!(
+        application.spec,
+        Spec {
+            component_kinds,
+            ..Spec::default()
+        }
+    );
 }
