@@ -139,31 +139,36 @@ async fn our_manifests_are_valid_and_grant_enough_even_for_a_crd_without_a_statu
     }
     assert!(!running.log().contains("ERROR") && !running.log().contains("WARN"));
 
-    let remove = r#"[{"op":"remove","path":"/spec/versions/0/subresources"}]"#;
-    cluster.kubectl(&[
-        "patch",
-        "crd",
-        "applications.app.k8s.io",
-        "--type=json",
-        "-p",
-        remove,
-    ]);
-    let served = || async { cluster.kubectl(&["get", "--raw", "/apis/app.k8s.io/v1beta1"]) };
-    eventually("the subresource is gone", served, |it| {
-        !it.contains("applications/status")
-    })
-    .await;
-    let shops = cluster.open_shops(1).await;
-    cluster.until_served(&shops).await;
-    let settled = cluster.application(&shops[0]).await;
-    let application = || cluster.application(&shops[0]);
-    consistently(
-        Duration::from_secs(1),
-        "it is not written again",
-        application,
-        |it| *it == settled,
-    )
-    .await;
+    for has_subresource in [false, true] {
+        let subresources = if has_subresource {
+            json!({ "status": {} })
+        } else {
+            json!({})
+        };
+        let patch = json!([{ "op": "add", "path": "/spec/versions/0/subresources", "value": subresources }]);
+        cluster.kubectl(&[
+            "patch",
+            "crd",
+            "applications.app.k8s.io",
+            "--type=json",
+            "-p",
+            &patch.to_string(),
+        ]);
+        let served = || async { cluster.kubectl(&["get", "--raw", "/apis/app.k8s.io/v1beta1"]) };
+        let has_changed = |it: &String| it.contains("applications/status") == has_subresource;
+        eventually("the CRD has changed", served, has_changed).await;
+        let shops = cluster.open_shops(1).await;
+        cluster.until_served(&shops).await;
+        let settled = cluster.application(&shops[0]).await;
+        let application = || cluster.application(&shops[0]);
+        consistently(
+            Duration::from_secs(1),
+            "it is not written again",
+            application,
+            |it| *it == settled,
+        )
+        .await;
+    }
 }
 
 #[test]
