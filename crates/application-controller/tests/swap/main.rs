@@ -6,13 +6,14 @@ mod cluster;
 #[path = "../application/process.rs"]
 mod process;
 
-use std::{env, fs, path::PathBuf, time::Duration};
+use std::{env, fs, net::TcpListener, path::PathBuf, time::Duration};
 
 use serde_json::{Value, json};
 use trimtab_testkit::{consistently, eventually};
 
 use self::cluster::{Cluster, LOCK, SYSTEM};
 
+const METRICS: &str = "127.0.0.1:8080";
 const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
 
 fn upstream(file: &str) -> PathBuf {
@@ -71,6 +72,7 @@ async fn it_takes_over_from_upstream_under_its_crd_account_and_arguments() {
         arguments,
         ["--metrics-addr=127.0.0.1:8080", "--enable-leader-election"]
     );
+    drop(TcpListener::bind(METRICS).expect("upstream's metrics port must be free"));
     let hold_lock = async |seconds: u32| {
         let now = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
         let record = json!({ "holderIdentity": "upstream", "leaseDurationSeconds": seconds, "acquireTime": now, "renewTime": now });
@@ -81,7 +83,7 @@ async fn it_takes_over_from_upstream_under_its_crd_account_and_arguments() {
     hold_lock(3600).await;
     let shops = cluster.open_shops(8).await;
     let running = process::Process::spawn(command.args(arguments));
-    let metrics = || process::fetch("127.0.0.1:8080", "/metrics");
+    let metrics = || process::fetch(METRICS, "/metrics");
     eventually("it serves metrics", metrics, Result::is_ok)
         .await
         .unwrap();
