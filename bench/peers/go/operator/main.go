@@ -1,5 +1,6 @@
 // examples/webapp in controller-runtime, after the Kubebuilder book. Its cache strips
-// managedFields, and reads that change nothing make no deep copy.
+// managedFields, reads that change nothing make no deep copy, and reads wait for own writes,
+// which spares it conflicts.
 package main
 
 import (
@@ -11,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
@@ -21,6 +23,7 @@ func main() {
 	config := ctrl.GetConfigOrDie() // without a rate limit
 	config.DisableCompression = true
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Client:  client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
 		Cache:   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Metrics: metrics.Options{BindAddress: "0"},
 	})
