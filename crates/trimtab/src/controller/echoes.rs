@@ -78,6 +78,8 @@ struct Echo {
     writer: u32,
     depth: u16,
     is_seen: bool,
+    /// It was applied as a child, which gave the run its new state.
+    is_child: bool,
 }
 
 #[derive(Default)]
@@ -97,8 +99,18 @@ impl Echoes {
             writer: digest(writer) as u32,
             depth,
             is_seen,
+            is_child: false,
         };
         self.recent.insert(mark, echo);
+    }
+
+    /// The write that left `child` in this state is no news to a watch of its kind.
+    pub(super) fn expect_as_child(&mut self, child: &Object) {
+        for mark in [false, true].map(|is_new_generation| Mark::change(child, is_new_generation)) {
+            if let Some(echo) = self.recent.get_mut(&mark) {
+                echo.is_child = true;
+            }
+        }
     }
 
     /// The shortest chain of own writes behind any of these changes.
@@ -113,14 +125,14 @@ impl Echoes {
     }
 
     pub(super) fn origin(&self, signal: &Signal, key: &Key) -> Origin {
-        match self.find(signal.trigger.mark) {
-            None => Origin::Outside,
-            Some(echo)
-                if (echo.is_seen || signal.is_drift) && echo.writer == digest(key) as u32 =>
-            {
-                Origin::NoNews
-            }
-            Some(echo) => Origin::Own { depth: echo.depth },
+        let Some(echo) = self.find(signal.trigger.mark) else {
+            return Origin::Outside;
+        };
+        let is_watched_child = echo.is_child && signal.trigger.cause == Cause::Watched;
+        let is_known = echo.is_seen || signal.is_drift || is_watched_child;
+        match is_known && echo.writer == digest(key) as u32 {
+            true => Origin::NoNews,
+            false => Origin::Own { depth: echo.depth },
         }
     }
 }

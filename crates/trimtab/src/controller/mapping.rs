@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use trimtab_query::Kind;
 use trimtab_store::Object;
@@ -14,7 +16,7 @@ use super::{
     handler::{Erased, contain},
     queue::{Queue, shrink},
     run::Run,
-    source::Follower,
+    source::{Follower, read_as},
 };
 use crate::{
     Client,
@@ -29,6 +31,17 @@ const TRIES_AFTER_REMOVAL: u8 = 20;
 pub(super) enum Target {
     Owners { only_controller: bool },
     Mapped(Erased<Object, Vec<Key>>),
+}
+
+#[derive(Deserialize)]
+struct Outline {
+    metadata: Owners,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Owners {
+    owner_references: Option<Vec<OwnerReference>>,
 }
 
 struct Mapper {
@@ -100,8 +113,9 @@ impl Mapper {
                 return map(object.clone(), Context::new(&run, None)).await;
             }
         };
-        let decoded = object.decode()?;
-        let owners = decoded.metadata.owner_references.iter().flatten();
+        // Not a remembered view: one for every child would outweigh the children.
+        let Outline { metadata } = read_as(object)?;
+        let owners = metadata.owner_references.iter().flatten();
         Ok(owners
             .filter(|owner| !only_controller || owner.controller == Some(true))
             .filter(|it| {

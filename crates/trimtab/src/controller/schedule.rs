@@ -261,7 +261,10 @@ impl Schedule {
         }
         if let Some((delay, cause)) = timer {
             pending.timer = Some((after(now, delay), cause));
-            self.queue.add_at(key, after(now, delay));
+            match delay.is_zero() {
+                true => self.queue.add(key, Lane::Fresh, now),
+                false => self.queue.add_at(key, after(now, delay)),
+            }
         }
         if self.queue.contains(key) || pending.has_given_up || !pending.triggers.is_empty() {
             self.pending.insert(key.clone(), pending);

@@ -87,6 +87,10 @@ impl Context {
         let owner = self.subject(call)?;
         let child = Child::new(self, owner, json_of(owner.kind(), child)?, may_adopt).await?;
         let (object, effect) = child.settle().await?;
+        if effect != Effect::None {
+            let mut schedule = self.run.engine.schedule.lock();
+            schedule.echoes.expect_as_child(&object);
+        }
         let object = object.into_view();
         Ok(Applied { object, effect })
     }

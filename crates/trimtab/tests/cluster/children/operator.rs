@@ -41,3 +41,33 @@ async fn an_operator_writes_each_thing_once_and_nothing_after_a_restart() {
         assert_eq!(running.status().last_error, None);
     }
 }
+
+#[tokio::test]
+async fn applying_a_child_of_an_owned_kind_causes_no_second_run() {
+    let f = Fixture::with_shop().await;
+    let client = Client::with_options(f.proxy.config(), quick_options()).unwrap();
+    // Loaded first, so that the child is no part of the watch's initial list.
+    let everywhere = trimtab::Query::new();
+    client.list::<ConfigMap>(&everywhere).await.unwrap();
+    let reconcile = async |shop: Object<Shop>, ctx: Context| {
+        ctx.apply_owned(&child(shop.name(), "1")).await?;
+        Ok::<_, Error>(Action::Done)
+    };
+    let controller = Controller::of::<Shop>("shops").matching(f.here());
+    let running = controller
+        .owns::<ConfigMap>()
+        .reconcile(reconcile)
+        .start(&client);
+    eventually(
+        "the child is written",
+        || async { f.writes() },
+        |it| *it == 1,
+    )
+    .await;
+    let runs = || async { running.recent_runs() };
+    let is_no_echo = |runs: &Vec<trimtab::controller::RunReport>| {
+        let mut triggers = runs.iter().flat_map(|run| &run.triggers);
+        !triggers.any(|trigger| trigger.ends_with("(own write)"))
+    };
+    consistently(A_WHILE, "no run is for the write", runs, is_no_echo).await;
+}
