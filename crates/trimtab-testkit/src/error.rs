@@ -61,6 +61,9 @@ pub enum Error {
         /// What was last seen.
         last: String,
     },
+    /// The cluster that `USE_EXISTING_CLUSTER` asks for cannot be used, or not for this.
+    #[error("USE_EXISTING_CLUSTER is set: {0}")]
+    ExistingCluster(String),
     /// etcd refused a request.
     #[error("cannot compact etcd: {0}")]
     Compact(String),

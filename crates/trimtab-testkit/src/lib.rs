@@ -28,7 +28,7 @@ pub mod proxy;
 mod wait;
 
 pub use error::{Error, Result};
-pub use plane::{Builder, ControlPlane, Permission, Snapshot, User};
+pub use plane::{Account, Audit, Builder, ControlPlane, Permission, Snapshot, TEST_LABEL, User};
 pub use provision::{Installer, Program};
 pub use proxy::{Fault, Proxy, Reply};
 pub use wait::{consistently, eventually, eventually_within};

@@ -26,6 +26,8 @@ pub mod manager;
 pub mod readiness;
 mod rebase;
 mod serve;
+#[cfg(feature = "testkit")]
+pub mod testkit;
 mod typed;
 #[cfg(feature = "webhooks")]
 pub mod webhook;

@@ -19,7 +19,10 @@ pub struct Builder {
 impl Builder {
     pub(super) fn new() -> Self {
         Self {
-            version: Installer::DEFAULT_VERSION.to_owned(),
+            version: std::env::var("TRIMTAB_KUBERNETES_VERSION")
+                .ok()
+                .filter(|version| !version.is_empty())
+                .unwrap_or_else(|| Installer::DEFAULT_VERSION.to_owned()),
             dir: None,
             garbage_collector: false,
             api_server_flags: Vec::new(),
@@ -27,7 +30,8 @@ impl Builder {
         }
     }
 
-    /// The Kubernetes release to install, such as `1.33` or `1.33.0`. Binaries named by `TEST_ASSET_*` or
+    /// The Kubernetes release to install, such as `1.33` or `1.33.0`, whatever
+    /// `TRIMTAB_KUBERNETES_VERSION` says. Binaries named by `TEST_ASSET_*` or
     /// `KUBEBUILDER_ASSETS` are used whatever their version.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.version = version.into();

@@ -1,7 +1,9 @@
 //! etcd and kube-apiserver on loopback.
 
+mod account;
 mod apply;
 mod builder;
+mod existing;
 mod layout;
 mod rbac;
 mod servers;
@@ -15,6 +17,7 @@ use kube::{Api, ResourceExt};
 use tokio::sync::{Mutex, OnceCell};
 
 pub use self::{
+    account::{Account, Audit},
     builder::Builder,
     rbac::{Permission, User},
     storage::Snapshot,
@@ -30,6 +33,9 @@ use crate::{
     process::Folder,
 };
 
+/// The label on the namespaces that are made for tests, by which to clean up an existing cluster.
+pub const TEST_LABEL: &str = "trimtab/test";
+
 const START_ATTEMPTS: usize = 5;
 
 /// A running etcd and kube-apiserver, with RBAC on and no nodes.
@@ -38,11 +44,16 @@ const START_ATTEMPTS: usize = 5;
 /// even by a kill. It is tied to no Tokio runtime.
 pub struct ControlPlane {
     // Before `folder`, so that they stop before it is removed.
-    servers: Mutex<Servers>,
+    own: Option<Own>,
     folder: Folder,
+    admin: Access,
+}
+
+/// What the kit has of servers that it started, and not of an existing cluster.
+struct Own {
+    servers: Mutex<Servers>,
     plan: Plan,
     secrets: Secrets,
-    admin: Access,
 }
 
 impl ControlPlane {
@@ -57,6 +68,9 @@ impl ControlPlane {
     }
 
     /// The control plane that this process's tests share. Give each test a [`namespace`](Self::namespace).
+    ///
+    /// With `USE_EXISTING_CLUSTER=true` it is the kubeconfig's current cluster instead. Whatever
+    /// needs the servers or their keys then fails, by a panic where there is no `Result`.
     ///
     /// # Panics
     /// If it cannot start.
@@ -75,8 +89,25 @@ impl ControlPlane {
     }
 
     async fn once(cell: &'static OnceCell<Result<Self>>, options: Builder) -> &'static Self {
-        let outcome = cell.get_or_init(|| options.start()).await;
+        let outcome = cell
+            .get_or_init(async || match existing::is_wanted() {
+                true => Self::existing().await,
+                false => options.start().await,
+            })
+            .await;
         outcome.as_ref().unwrap_or_else(|error| fail_test(error))
+    }
+
+    fn own(&self) -> Result<&Own> {
+        self.own.as_ref().ok_or_else(|| {
+            Error::ExistingCluster(
+                "this needs servers that the kit started; use ControlPlane::start".into(),
+            )
+        })
+    }
+
+    fn own_or_fail(&self) -> &Own {
+        self.own().unwrap_or_else(|error| fail_test(error))
     }
 
     async fn launch(options: Builder) -> Result<Self> {
@@ -108,10 +139,12 @@ impl ControlPlane {
                 Ok(()) => {
                     plan.ports.remember(folder.path())?;
                     return Ok(Self {
-                        servers: Mutex::new(servers),
+                        own: Some(Own {
+                            servers: Mutex::new(servers),
+                            plan,
+                            secrets,
+                        }),
                         folder,
-                        plan,
-                        secrets,
                         admin,
                     });
                 }
@@ -151,12 +184,12 @@ impl ControlPlane {
 
     /// etcd's client address, as `http://127.0.0.1:PORT`.
     pub fn etcd_url(&self) -> String {
-        self.plan.ports.etcd_url()
+        self.own_or_fail().plan.ports.etcd_url()
     }
 
     /// The administrator's bearer token.
     pub fn token(&self) -> &str {
-        &self.secrets.token
+        &self.own_or_fail().secrets.token
     }
 
     /// The folder with the servers' data, their `*.log` files and `ca.crt`.
@@ -167,7 +200,11 @@ impl ControlPlane {
     /// kubectl as the administrator, apart from your own settings and caches.
     /// Pass `--kubeconfig` to be someone else.
     pub fn kubectl(&self) -> Command {
-        let mut command = Command::new(&self.plan.programs.kubectl);
+        let Some(own) = &self.own else {
+            // Its credentials may come from a program that needs the user's environment.
+            return Command::new("kubectl");
+        };
+        let mut command = Command::new(&own.plan.programs.kubectl);
         command
             .env_clear()
             .env("HOME", self.dir())
@@ -179,6 +216,7 @@ impl ControlPlane {
     pub async fn namespace(&self) -> Result<String> {
         let mut namespace = Namespace::default();
         namespace.metadata.generate_name = Some("test-".to_owned());
+        namespace.metadata.labels = Some([(TEST_LABEL.to_owned(), String::new())].into());
         let created = Api::all(self.client())
             .create(&Default::default(), &namespace)
             .await?;
@@ -188,26 +226,28 @@ impl ControlPlane {
     /// Kills the API server, starts it on the same port and waits until it is ready.
     /// Open watches break, and its watch cache forgets their history.
     pub async fn restart_api_server(&self) -> Result<()> {
-        let mut servers = self.servers.lock().await;
+        let mut servers = self.own()?.servers.lock().await;
         servers.kill_api_server();
         servers
-            .start(&self.plan, &self.folder, &self.admin.config)
+            .start(&self.own()?.plan, &self.folder, &self.admin.config)
             .await
     }
 
     /// Starts the garbage collector anew, so that it knows at once of the custom kinds installed
     /// so far. Left alone, it takes up to 30 s to notice one.
     pub async fn restart_garbage_collector(&self) -> Result<()> {
-        let mut servers = self.servers.lock().await;
+        let mut servers = self.own()?.servers.lock().await;
         servers.kill_controller_manager();
         servers
-            .start(&self.plan, &self.folder, &self.admin.config)
+            .start(&self.own()?.plan, &self.folder, &self.admin.config)
             .await
     }
 
     /// Stops the servers in good order. Dropping kills them instead.
     pub async fn stop(self) {
-        self.servers.lock().await.stop().await;
+        if let Some(own) = &self.own {
+            own.servers.lock().await.stop().await;
+        }
     }
 }
 

@@ -112,12 +112,12 @@ impl Permission {
 impl ControlPlane {
     /// Makes credentials for the user `name`. On a shared control plane, use a name of the test's own.
     pub fn user(&self, name: &str) -> Result<User> {
-        let identity = self.secrets.authority.user(name)?;
+        let identity = self.own()?.secrets.authority.user(name)?;
         let kubeconfig = self.dir().join(format!("kubeconfig-{}", digest(name)));
         let credential = Credential::Certificate(&identity);
         let access = Access::create(
-            self.plan.ports.api_server,
-            &self.secrets.authority,
+            self.own()?.plan.ports.api_server,
+            &self.own()?.secrets.authority,
             &credential,
             kubeconfig,
         )?;
@@ -159,7 +159,7 @@ impl ControlPlane {
             objects,
         )
         .await?;
-        await_decisions(&client, user, permission, true).await
+        await_decisions(&client, &user.name, permission.rights(), true).await
     }
 
     /// Takes back some or all of what [`grant`](Self::grant) gave, and waits until the server refuses it.
@@ -183,25 +183,22 @@ impl ControlPlane {
                 outcome => outcome?,
             }
         }
-        await_decisions(&client, user, permission, false).await
+        await_decisions(&client, &user.name, permission.rights(), false).await
     }
 }
 
-async fn await_decisions(
+pub(super) async fn await_decisions(
     client: &Client,
-    user: &User,
-    permission: &Permission,
+    user: &str,
+    rights: Vec<ResourceAttributes>,
     allowed: bool,
 ) -> Result<()> {
     let reviews = Api::<SubjectAccessReview>::all(client.clone());
-    let what = format!(
-        "{} to {} {permission:?}",
-        user.name,
-        if allowed { "gain" } else { "lose" }
-    );
-    for right in permission.rights() {
+    let change = if allowed { "gain" } else { "lose" };
+    for right in rights {
+        let what = format!("{user} to {change} {}", json!(right));
         let mut review = SubjectAccessReview::default();
-        review.spec.user = Some(user.name.clone());
+        review.spec.user = Some(user.to_owned());
         review.spec.resource_attributes = Some(right);
         let decide = || async {
             reviews

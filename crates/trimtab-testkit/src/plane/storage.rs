@@ -16,7 +16,7 @@ impl ControlPlane {
     /// The API server's watch cache has a history of its own. Follow with
     /// [`restart_api_server`](Self::restart_api_server), or start with `--watch-cache=false`.
     pub async fn compact(&self) -> Result<()> {
-        let url = self.plan.ports.etcd_url();
+        let url = self.own()?.plan.ports.etcd_url();
         blocking(move || {
             let range = call_etcd(&url, "range", &json!({ "key": "AA==" }))?;
             let request = json!({ "revision": range["header"]["revision"], "physical": true });
@@ -47,11 +47,11 @@ impl ControlPlane {
 
     async fn while_stopped(&self, work: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let data = self.dir().join(ETCD_DATA);
-        let mut servers = self.servers.lock().await;
+        let mut servers = self.own()?.servers.lock().await;
         servers.stop().await;
         work(&data).map_err(Error::file("copy", &data))?;
         servers
-            .start(&self.plan, &self.folder, &self.admin.config)
+            .start(&self.own()?.plan, &self.folder, &self.admin.config)
             .await
     }
 }

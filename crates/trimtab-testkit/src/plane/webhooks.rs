@@ -35,7 +35,7 @@ impl ControlPlane {
     /// A new folder with a `tls.crt` and a `tls.key` for `127.0.0.1`, signed by this control
     /// plane's CA. It goes with [`dir`](Self::dir).
     pub fn webhook_cert_dir(&self) -> Result<PathBuf> {
-        let identity = self.secrets.authority.loopback_server()?;
+        let identity = self.own()?.secrets.authority.loopback_server()?;
         let folder = self.dir().join("webhooks").join(pki::new_token()?);
         create_private(&folder)?;
         for (name, pem) in [
@@ -51,7 +51,7 @@ impl ControlPlane {
     /// How the API server reaches a loopback port that serves a
     /// [`webhook_cert_dir`](Self::webhook_cert_dir). The URL has no path.
     pub fn webhook_client_config(&self, port: u16) -> WebhookClientConfig {
-        let authority = self.secrets.authority.certificate().pem();
+        let authority = self.own_or_fail().secrets.authority.certificate().pem();
         WebhookClientConfig {
             ca_bundle: Some(ByteString(authority.into_bytes())),
             service: None,
@@ -70,6 +70,7 @@ impl ControlPlane {
     ) -> Result<Vec<Value>> {
         let objects =
             serde_json::to_value(objects).map_err(|cause| invalid("the object", cause))?;
+        self.own()?;
         let mut objects = flatten(objects);
         for config in objects.iter_mut().flat_map(client_configs) {
             let mut moved = self.webhook_client_config(port);
@@ -179,7 +180,7 @@ fn flatten(value: Value) -> Vec<Value> {
     }
 }
 
-fn client_configs(object: &mut Value) -> Vec<&mut Value> {
+pub(super) fn client_configs(object: &mut Value) -> Vec<&mut Value> {
     if object["kind"] == apply::DEFINITION {
         return Vec::from_iter(object.pointer_mut("/spec/conversion/webhook/clientConfig"));
     }

@@ -173,7 +173,7 @@ impl Controller {
             .iter()
             .filter(|_| !self.spec.finalizers.is_empty());
         let sources = self.inputs.routes.iter().map(|(source, _)| source);
-        let watched = sources.flat_map(|source| &source.rights);
+        let watched = sources.filter_map(|source| source.rights.as_deref());
         let all = reconciled.iter().chain(others).chain(watched).cloned();
         all.chain(finalized.map(|it| it.with_verb("patch")))
             .collect()

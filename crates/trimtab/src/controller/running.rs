@@ -145,6 +145,10 @@ impl Running {
         &self.engine.spec.name
     }
 
+    pub(crate) fn runs_begun(&self) -> u64 {
+        self.engine.runs.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     pub(crate) fn timeout(&self) -> Duration {
         self.engine.spec.timeout
     }

@@ -25,7 +25,7 @@ pub(super) struct Source {
     pub(super) predicate: Option<Predicate>,
     pub(super) is_optional: bool,
     /// What following takes, if a Rust type tells the resource.
-    pub(super) rights: Option<Rights>,
+    pub(super) rights: Option<Box<Rights>>,
     check_view: ViewCheck,
 }
 

@@ -30,7 +30,7 @@ impl Watch<()> {
     /// Every cached object of `K`'s kind.
     pub fn of<K: Typed>() -> Watch<K> {
         let mut watch = Watch::new(kind_of::<K>());
-        watch.source.rights = Some(Rights::to_read::<K>());
+        watch.source.rights = Some(Box::new(Rights::to_read::<K>()));
         watch
     }
 

@@ -8,11 +8,11 @@ use std::{
     time::Duration,
 };
 
-use clap::{Arg, Args, Command, Parser, builder::BoolishValueParser};
+use clap::{Arg, Args, Command, Parser, Subcommand, builder::BoolishValueParser};
 use jiff::SignedDuration;
 use trimtab_query::Query;
 
-use super::{Certificate, LogFormat, Namespaces, Options, init_logs};
+use super::{Certificate, LogFormat, ManifestOptions, Namespaces, Options, init_logs};
 use crate::{Error, Result};
 
 /// The manager's flags. To add your own, put this in your parser with `#[command(flatten)]`.
@@ -114,6 +114,15 @@ pub struct Flags {
     _zap_time_encoding: Option<String>,
     #[arg(long = "enable-http2", hide = true, switch())]
     _enable_http2: Option<bool>,
+
+    #[command(subcommand)]
+    instead: Option<Instead>,
+}
+
+#[derive(Subcommand, Clone, Debug)]
+enum Instead {
+    /// Print the objects that install this operator, for `kubectl apply -f -`
+    Manifests(ManifestOptions),
 }
 
 impl Flags {
@@ -166,6 +175,14 @@ impl Flags {
         webhooks.shutdown_delay = self
             .webhook_shutdown_delay
             .unwrap_or(webhooks.shutdown_delay);
+
+        if let Some(Instead::Manifests(mut chosen)) = self.instead.clone() {
+            let selector = self.namespace_selector.iter();
+            chosen
+                .args
+                .extend(selector.map(|it| format!("--namespace-selector={it}")));
+            options.print_manifests = Some(chosen);
+        }
         Ok(options)
     }
 

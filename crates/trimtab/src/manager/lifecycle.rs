@@ -43,6 +43,10 @@ impl Manager {
     /// Starts everything in the background, and leaves signals alone. It waits neither for caches
     /// nor for leadership.
     pub async fn start(self) -> Result<Started> {
+        if self.options.print_manifests.is_some() {
+            let problem = "only a program that calls `run` or `run_until` can print its manifests";
+            return Err(Error::setup(problem));
+        }
         let client = self.client().await?;
         let Self {
             options,

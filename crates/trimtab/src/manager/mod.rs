@@ -2,9 +2,11 @@
 //! shutdown. Start with [`Manager`]; `docs/operating.md` is the operator's manual.
 
 mod flags;
+mod idle;
 mod leader;
 mod lifecycle;
 mod logs;
+mod manifests;
 mod metrics;
 mod namespaces;
 mod options;
@@ -19,6 +21,7 @@ use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
 use clap::Parser;
 use futures::{FutureExt, TryFutureExt, future::BoxFuture};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 pub use prometheus_client;
 use prometheus_client::registry::Registry;
 use tokio::sync::OnceCell;
@@ -28,6 +31,7 @@ pub use self::{
     leader::{ConfigMapLock, LeaderElection, LeaseLock, Lock, LockRecord},
     lifecycle::Started,
     logs::{LogFormat, init_logs},
+    manifests::ManifestOptions,
     options::{Certificate, Connection, MetricsOptions, Namespaces, Options, WebhookOptions},
     shared::{Addresses, Handle},
     task::TaskContext,
@@ -36,7 +40,10 @@ use self::{
     probes::{Check, Inquiry, Probe},
     task::{Task, Work},
 };
-use crate::{Client, Error, Result, controller::Controller};
+use crate::{
+    Client, Error, Result,
+    controller::{Controller, Rights},
+};
 
 /// Runs controllers, webhooks and tasks until the process is told to end.
 ///
@@ -44,11 +51,13 @@ use crate::{Client, Error, Result, controller::Controller};
 /// the set-up.
 #[must_use]
 pub struct Manager {
-    options: Options,
+    pub(crate) options: Options,
     client: OnceCell<Client>,
     further_clusters: BTreeMap<String, Client>,
     /// Each with the name of its cluster.
     controllers: Vec<(String, Controller)>,
+    definitions: Vec<CustomResourceDefinition>,
+    rights: Vec<Rights>,
     tasks: Vec<Task>,
     checks: Vec<Check>,
     registry: Registry,
@@ -83,6 +92,8 @@ impl Manager {
             client: OnceCell::new(),
             further_clusters: BTreeMap::new(),
             controllers: Vec::new(),
+            definitions: Vec::new(),
+            rights: Vec::new(),
             tasks: Vec::new(),
             checks: Vec::new(),
             registry: Registry::default(),
@@ -115,7 +126,7 @@ impl Manager {
     /// The first call loads the kubeconfig. Leadership does not fence its writes.
     pub async fn client(&self) -> Result<Client> {
         self.client
-            .get_or_try_init(|| self.options.connection.connect())
+            .get_or_try_init(|| self.options.connect())
             .await
             .cloned()
     }
@@ -203,7 +214,7 @@ impl Manager {
     }
 
     /// Runs until SIGTERM or SIGINT, then shuts down in order. A second signal ends the process
-    /// at once, with status 1.
+    /// at once, with status 1. Under the `manifests` subcommand it prints those instead.
     pub async fn run(self) -> Result<()> {
         let signal = signals::first()
             .map_err(|error| Error::setup(format!("cannot listen for signals: {error}")))?;
@@ -212,6 +223,9 @@ impl Manager {
 
     /// Runs until `stop` ends, then shuts down in order. It leaves signals alone.
     pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
+        if let Some(chosen) = &self.options.print_manifests {
+            return self.print_manifests(chosen);
+        }
         let started = self.start().await?;
         started.shared.stopping.run_until_cancelled(stop).await;
         started.stop().await;

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use trimtab_query::Query;
 
-use super::LeaderElection;
+use super::{LeaderElection, ManifestOptions};
 use crate::{Client, Error, Result, api::load_config, client};
 
 /// Settings of a [`Manager`](super::Manager). Start from the default, which listens on no port
@@ -29,6 +29,9 @@ pub struct Options {
     /// Liveness fails when a reconcile outlives its controller's timeout by this much, which only
     /// one that blocks its thread can. Default: 1 minute.
     pub stuck_after: Duration,
+    /// Makes [`run`](super::Manager::run) print the manifests and return. The manager's client
+    /// then reaches no cluster.
+    pub print_manifests: Option<ManifestOptions>,
 }
 
 impl Default for Options {
@@ -42,7 +45,20 @@ impl Default for Options {
             webhooks: WebhookOptions::default(),
             shutdown_timeout: Duration::from_secs(25),
             stuck_after: Duration::from_secs(60),
+            print_manifests: None,
         }
+    }
+}
+
+impl Options {
+    pub(super) async fn connect(&self) -> Result<Client> {
+        if self.print_manifests.is_none() {
+            return self.connection.connect().await;
+        }
+        // A set-up may still declare scopes and indexes. Nothing can listen on port 0.
+        let mut nowhere = kube::Config::new(http::Uri::from_static("http://127.0.0.1:0"));
+        nowhere.root_cert = Some(Vec::new());
+        Client::new(nowhere)
     }
 }
 
