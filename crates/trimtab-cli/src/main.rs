@@ -3,7 +3,9 @@
 mod advice;
 mod completions;
 mod demo;
+mod dev;
 mod get;
+mod new;
 mod signal;
 mod terminal;
 mod up;
@@ -16,14 +18,17 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 const EXAMPLES: &str = "\
 Examples:
   trimtab demo
+  trimtab new shop-operator
   trimtab up --dir ~/sandbox
   trimtab get pods -A --field-selector 'status.phase notin (Succeeded,Failed)'";
 
-/// Query Kubernetes by any field, and run a local control plane.
+/// Start and run operators, query Kubernetes by any field, and run a local control plane.
 #[derive(Parser)]
 #[command(name = "trimtab", version, after_help = EXAMPLES)]
 enum Command {
     Demo(demo::Args),
+    New(new::Args),
+    Dev(dev::Args),
     Get(Box<get::Args>),
     Up(up::Args),
     Completions(completions::Args),
@@ -61,6 +66,8 @@ fn run(command: Command) -> Result<()> {
     let outcome = runtime.block_on(async {
         match command {
             Command::Demo(args) => demo::run(&args).await,
+            Command::New(args) => new::run(&args),
+            Command::Dev(args) => dev::run(args).await,
             Command::Get(args) => get::run(&args).await,
             Command::Up(args) => up::run(args).await,
             Command::Completions(args) => completions::run(&args, Command::command()),

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, pin::pin};
 
 use anyhow::Result;
-use trimtab_testkit::{ControlPlane, Installer};
+use trimtab_testkit::{Builder, ControlPlane, Installer};
 
 use crate::{signal, terminal};
 
@@ -19,6 +19,12 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
+    #[command(flatten)]
+    plane: PlaneArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PlaneArgs {
     /// Keep the objects and the kubeconfig here, for the next start [default: a temporary folder]
     #[arg(long, value_hint = clap::ValueHint::DirPath)]
     dir: Option<PathBuf>,
@@ -30,27 +36,37 @@ pub(crate) struct Args {
     garbage_collector: bool,
 }
 
+impl PlaneArgs {
+    pub(crate) fn builder(&self) -> Builder {
+        let mut builder = ControlPlane::builder().version(&self.kubernetes_version);
+        if let Some(dir) = &self.dir {
+            builder = builder.dir(dir);
+        }
+        if self.garbage_collector {
+            builder = builder.garbage_collector();
+        }
+        builder
+    }
+}
+
 pub(crate) async fn run(args: Args) -> Result<()> {
     let mut stop = pin!(signal::stop_requested()?);
-    let mut builder = ControlPlane::builder().version(args.kubernetes_version);
-    if let Some(dir) = args.dir {
-        builder = builder.dir(dir);
-    }
-    if args.garbage_collector {
-        builder = builder.garbage_collector();
-    }
     let plane = tokio::select! {
-        plane = builder.start() => plane?,
+        plane = args.plane.builder().start() => plane?,
         () = &mut stop => return Ok(()),
     };
+    announce(&plane)?;
+    stop.await;
+    plane.stop().await;
+    Ok(())
+}
+
+pub(crate) fn announce(plane: &ControlPlane) -> Result<()> {
     terminal::note(format_args!(
         "The control plane runs at {} until Ctrl-C. To point kubectl and trimtab at it:",
         plane.url()
     ));
     let kubeconfig = std::path::absolute(plane.kubeconfig_path())?;
     let quoted = kubeconfig.to_string_lossy().replace('\'', r"'\''");
-    terminal::say(format_args!("export KUBECONFIG='{quoted}'"))?;
-    stop.await;
-    plane.stop().await;
-    Ok(())
+    terminal::say(format_args!("export KUBECONFIG='{quoted}'"))
 }

@@ -28,6 +28,7 @@ pub mod proxy;
 mod wait;
 
 pub use error::{Error, Result};
+pub use manifest::parse_manifests;
 pub use plane::{Account, Audit, Builder, ControlPlane, Permission, Snapshot, TEST_LABEL, User};
 pub use provision::{Installer, Program};
 pub use proxy::{Fault, Proxy, Reply};

@@ -67,6 +67,11 @@ fn read_file(path: &Path) -> Result<Vec<Value>> {
     }
 }
 
+/// The objects in YAML or JSON text, as [`apply_yaml`](crate::ControlPlane::apply_yaml) reads them.
+pub fn parse_manifests(text: &str) -> Result<Vec<Value>> {
+    parse("the manifest", text)
+}
+
 /// The objects of a stream of documents, with lists replaced by their items.
 pub(crate) fn parse(origin: &str, text: &str) -> Result<Vec<Value>> {
     let options = serde_saphyr::options! {

@@ -8,7 +8,7 @@ use trimtab_testkit::{Installer, Program, eventually};
 use crate::support::{Live, assert_has, run, trimtab};
 
 /// The command with the tests' own servers, and with its temporary files in `temporary`.
-fn with_servers(args: &str, temporary: &Path) -> Command {
+pub(crate) fn with_servers(args: &str, temporary: &Path) -> Command {
     let installer = Installer::new(Installer::DEFAULT_VERSION);
     let mut command = trimtab(args);
     command.env("TMPDIR", temporary);

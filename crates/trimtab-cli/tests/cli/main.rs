@@ -9,6 +9,7 @@ mod errors;
 mod formats;
 mod kubeconfig;
 mod local;
+mod projects;
 mod queries;
 mod support;
 mod usage;

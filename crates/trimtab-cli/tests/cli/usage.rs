@@ -6,7 +6,7 @@ use crate::support::{PROGRAM, Place, assert_has, run, trimtab};
 
 #[tokio::test]
 async fn every_command_has_help_with_examples() {
-    for command in ["", "demo", "get", "up", "completions"] {
+    for command in ["", "demo", "dev", "get", "new", "up", "completions"] {
         let help = run(&mut trimtab(&format!("{command} --help"))).await.ok();
         assert_has(&help, &["Examples:", &format!("trimtab {command}")]);
     }

@@ -37,12 +37,7 @@ impl ControlPlane {
     /// [Applies](Self::apply) every object in YAML or JSON text: definitions and namespaces first,
     /// then the rest in order. Returns them in the order applied.
     pub async fn apply_yaml(&self, namespace: &str, text: &str) -> Result<Vec<Value>> {
-        all(
-            &self.client(),
-            namespace,
-            manifest::parse("the manifest", text)?,
-        )
-        .await
+        all(&self.client(), namespace, manifest::parse_manifests(text)?).await
     }
 
     /// [`apply_yaml`](Self::apply_yaml) for a file, or for the `.yaml`, `.yml` and `.json` files directly

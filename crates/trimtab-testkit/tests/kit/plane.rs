@@ -183,6 +183,10 @@ async fn the_garbage_collector_removes_dependents_and_namespaces() {
         .output()
         .unwrap();
     assert!(deletion.status.success(), "{deletion:?}");
+    let again =
+        json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": namespace } });
+    plane.apply("", &again).await.unwrap();
+    plane.apply(&namespace, &config_map("owner")).await.unwrap();
 }
 
 #[tokio::test]

@@ -11,4 +11,5 @@ mod children;
 mod client;
 mod controller;
 mod manager;
+mod operator;
 mod webhook;

@@ -1,0 +1,158 @@
+//! `trimtab new` and `trimtab dev`. `.ci/checks/scaffold` builds and runs what `new` makes.
+
+use std::{env, fs, path::Path};
+
+use serde_json::json;
+use tokio::process::Command;
+
+use crate::{
+    local::with_servers,
+    support::{PROGRAM, assert_has, run, trimtab},
+};
+
+fn new(folder: &Path, args: &str) -> Command {
+    let mut command = trimtab(&format!("new {args}"));
+    command.current_dir(folder);
+    command
+}
+
+fn read(folder: &Path, file: &str) -> String {
+    fs::read_to_string(folder.join(file)).unwrap()
+}
+
+fn put(folder: &Path, file: &str, text: &str) {
+    let path = folder.join(file);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+#[tokio::test]
+async fn a_project_is_named_after_its_folder_and_depends_on_this_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    run(&mut new(folder, "work/book-shop-operator")).await.ok();
+    let project = folder.join("work/book-shop-operator");
+    let library = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("trimtab");
+    let manifest = read(&project, "Cargo.toml");
+    assert_has(&manifest, &[&format!("{{ path = {} }}", json!(library))]);
+    assert!(!manifest.contains("webhooks") && !project.join("src/webhooks.rs").exists());
+    assert_has(
+        &read(&project, "src/api.rs"),
+        &["struct BookShopSpec", "[?(@.type=='Ready')]"],
+    );
+}
+
+#[tokio::test]
+async fn bad_names_are_refused_with_their_rule() {
+    let folder = tempfile::tempdir().unwrap();
+    for (args, rule) in [
+        ("Shop", "lower-case letters"),
+        ("9lives", "a letter first"),
+        ("shop_operator", "digits and `-`"),
+        ("type", "try type-operator"),
+        ("shop --group shop", "a domain name"),
+        ("shop --group a\".com", "a domain name"),
+        ("shop --group shop.k8s.io", "Kubernetes' own"),
+        ("shop --kind shop", "a capital first"),
+        ("context-operator", "--kind"),
+        ("shop --trimtab-path .", "the root of a checkout"),
+    ] {
+        run(&mut new(folder.path(), args)).await.fails_with(&[rule]);
+    }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn one_file_in_the_way_stops_all_writing() {
+    let folder = tempfile::tempdir().unwrap();
+    put(folder.path(), "shop/src/main.rs", "mine");
+    let ran = run(&mut new(folder.path(), "shop")).await;
+    ran.fails_with(&["main.rs exists"]);
+    assert_eq!(read(folder.path(), "shop/src/main.rs"), "mine");
+    assert!(!folder.path().join("shop/Cargo.toml").exists());
+}
+
+#[tokio::test]
+async fn unpacked_packages_are_patched_in_whatever_their_folder_is_called() {
+    let folder = tempfile::tempdir().unwrap();
+    let packages = folder
+        .path()
+        .canonicalize()
+        .unwrap()
+        .join(r#"a "b" \@name@"#);
+    let version = env!("CARGO_PKG_VERSION");
+    put(&packages, &format!("trimtab-{version}/Cargo.toml"), "");
+    run(new(folder.path(), "shop --trimtab-path").arg(&packages))
+        .await
+        .ok();
+    let store = json!(packages.join(format!("trimtab-store-{version}")));
+    assert_has(
+        &read(folder.path(), "shop/Cargo.toml"),
+        &[
+            "[patch.crates-io]",
+            &format!("trimtab-store = {{ path = {store} }}"),
+        ],
+    );
+}
+
+#[tokio::test]
+async fn a_command_installed_from_git_passes_on_its_revision() {
+    let root = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let root = root.path();
+    let version = env!("CARGO_PKG_VERSION");
+    let origin = format!("trimtab-cli {version} (git+file:///src/trimtab?branch=main#0123abc)");
+    put(
+        root,
+        ".crates2.json",
+        &json!({ "installs": { origin: {} } }).to_string(),
+    );
+    fs::create_dir(root.join("bin")).unwrap();
+    // A copy that this process wrote could be held open by another test's fork.
+    run(Command::new("cp").arg(PROGRAM).arg(root.join("bin")))
+        .await
+        .ok();
+    let mut installed = Command::new(root.join("bin/trimtab"));
+    run(installed.current_dir(root).args(["new", "shop"]))
+        .await
+        .ok();
+    let dependency = r#"{ git = "file:///src/trimtab", rev = "0123abc" }"#;
+    assert_has(&read(root, "shop/Cargo.toml"), &[dependency]);
+}
+
+#[tokio::test]
+async fn dev_builds_the_chosen_program_and_reports_its_end() {
+    let project = tempfile::tempdir().unwrap();
+    let project = project.path();
+    let dev = |args: &str| {
+        let mut command = with_servers(&format!("dev {args}"), project);
+        let for_cargo = [
+            "PATH",
+            "HOME",
+            "CARGO_HOME",
+            "RUSTUP_HOME",
+            "RUSTUP_TOOLCHAIN",
+        ];
+        command.envs(env::vars().filter(|(name, _)| for_cargo.contains(&name.as_str())));
+        command.current_dir(project);
+        command
+    };
+    run(&mut dev("")).await.fails_with(&["trimtab new"]);
+
+    put(
+        project,
+        "Cargo.toml",
+        "[package]\nname = 'tiny'\nedition = '2024'",
+    );
+    put(project, "src/bin/other.rs", "fn main() {}");
+    let operator = r#"fn main() {
+        match std::env::args().last().unwrap().as_str() {
+            "manifests" => println!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: a}}}}"),
+            last => { eprintln!("ran with {last}"); std::process::exit(3) }
+        }
+    }"#;
+    put(project, "src/main.rs", operator);
+    run(&mut dev("")).await.fails_with(&["--bin"]);
+    let ran = run(&mut dev("--bin tiny -- --colour=red")).await;
+    assert_eq!(ran.code, Some(1));
+    assert_has(&ran.err, &["ran with --colour=red", "exit status: 3"]);
+}
