@@ -146,7 +146,7 @@ impl Place {
         self.create("configmaps", &map(name, data)).await;
     }
 
-    /// The server reads an applied object as YAML, which cannot hold every character.
+    /// Quicker than an apply, which looks the kind up each time.
     pub(crate) async fn create(&self, plural: &str, object: &Value) {
         let path = format!("/api/v1/namespaces/{}/{plural}", self.namespace);
         let request =

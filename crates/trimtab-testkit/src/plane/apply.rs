@@ -111,13 +111,23 @@ async fn patch(
         .force()
         .validation_strict();
     let request = Request::new(path).patch(name, &params, &Patch::Apply(object));
+    let request = request.map_err(|cause| cause.to_string())?;
     client
-        .request(request.map_err(|cause| cause.to_string())?)
+        .request(request.map(|_| as_yaml(object)))
         .await
         .map_err(|cause| match cause {
             kube::Error::Api(status) => status.message,
             other => other.to_string(),
         })
+}
+
+/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves raw.
+fn as_yaml(object: &Value) -> Vec<u8> {
+    let escape = |c: char| match c {
+        '\u{7f}'..='\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
+        _ => c.into(),
+    };
+    String::from_iter(object.to_string().chars().map(escape)).into_bytes()
 }
 
 async fn await_served(client: &Client, definition: &Value) -> Result<()> {

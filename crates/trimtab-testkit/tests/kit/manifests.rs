@@ -98,6 +98,17 @@ async fn a_name_reaches_the_server_as_written() {
 }
 
 #[tokio::test]
+async fn text_that_yaml_would_refuse_or_fold_is_applied_as_written() {
+    let plane = ControlPlane::shared().await;
+    let namespace = plane.namespace().await.unwrap();
+    let mut object = config_map("a");
+    object["data"] =
+        json!({ "text": "\u{7f} \u{85} \u{9f} \u{2028} \u{feff} \u{fffe} é \u{1f600}" });
+    let stored = plane.apply(&namespace, &object).await.unwrap();
+    assert_eq!(stored["data"], object["data"]);
+}
+
+#[tokio::test]
 async fn a_bad_manifest_is_refused_with_its_cause() {
     let plane = ControlPlane::shared().await;
     let namespace = plane.namespace().await.unwrap();

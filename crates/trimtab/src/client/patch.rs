@@ -42,3 +42,23 @@ impl Patch {
         (content_type, body.to_string().into_bytes())
     }
 }
+
+/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves raw.
+pub(super) fn apply_patch(body: &Value) -> Vec<u8> {
+    let json = body.to_string();
+    let mut yaml = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                yaml.push_str(&format!("\\u{:04x}", u32::from(c)));
+            }
+            _ => yaml.push(c),
+        }
+    }
+    yaml.into_bytes()
+}

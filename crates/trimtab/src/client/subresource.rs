@@ -127,7 +127,8 @@ impl Subresource {
         object: impl Into<Name<'_>>,
         body: &impl Serialize,
     ) -> Result<T> {
-        let write = Write::new(Verb::Apply, object.into(), APPLY, self.encode(body)?);
+        let body = super::patch::apply_patch(&json_of(&self.objects.kind(), body)?);
+        let write = Write::new(Verb::Apply, object.into(), APPLY, body);
         self.decode(
             &self
                 .send(Write {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use trimtab_query::Kind;
 use trimtab_store::{Object, View, wire::Encoded};
 
-use super::{Name, Objects, Patch, answer::Answer, live};
+use super::{Name, Objects, Patch, answer::Answer, live, patch::apply_patch};
 use crate::{
     Error, Result,
     api::{Reply, Request, Verb},
@@ -131,7 +131,7 @@ impl<K: View> Objects<K> {
     ) -> Result<Object<K>> {
         let kind = self.open().await?;
         let name = self.qualify(&kind, name_in(&body))?;
-        let write = Write::new(Verb::Apply, name, APPLY, body.to_string().into_bytes());
+        let write = Write::new(Verb::Apply, name, APPLY, apply_patch(&body));
         self.write_object(
             &kind,
             Write {

@@ -37,6 +37,28 @@ async fn an_apply_takes_another_managers_field_only_by_force() {
 }
 
 #[tokio::test]
+async fn an_apply_keeps_every_character() {
+    let f = Fixture::new().await;
+    let apply = async |text: String| {
+        let mut map = f.map("a", "0");
+        set(&mut map, "text", &text);
+        f.client.of::<ConfigMap>().force_apply(&map).await.unwrap();
+        assert!(f.stored(&maps(), "a").await["data"]["text"] == *text);
+    };
+    // A line break takes the spaces around it along.
+    apply("a \u{85} b \u{2028} c \u{2029} d".into()).await;
+    apply(('\0'..='\u{100ff}').chain([char::MAX]).collect()).await;
+
+    f.install(&pod("p")).await;
+    let text = "\u{7f} \u{85} \u{2028}";
+    let body = json!({ "apiVersion": "v1", "kind": "Pod",
+        "metadata": { "name": "p" }, "status": { "message": text } });
+    let status = f.client.of::<Pod>().subresource("status");
+    let stored: Value = status.force_apply((&f.ns, "p"), &body).await.unwrap();
+    assert_eq!(stored["status"]["message"], text);
+}
+
+#[tokio::test]
 async fn strict_validation_refuses_an_unknown_field() {
     let f = Fixture::new().await;
     let body = named(&maps(), (&f.ns, "a"), json!({ "dta": {} }));
