@@ -96,9 +96,21 @@ fn parse_selectors(args: &Args) -> Result<Query> {
         query = query.labels(labels).context("--selector")?;
     }
     for fields in &args.field_selector {
-        query = query.fields(fields).context("--field-selector")?;
+        query = query.fields(trimmed(fields)).context("--field-selector")?;
     }
     Ok(query)
+}
+
+/// As in kubectl: a stray space or CR would join the last value, so that `!=` matched everything.
+fn trimmed(selector: &str) -> &str {
+    let bare = selector.trim();
+    let backslashes = bare.bytes().rev().take_while(|&it| it == b'\\').count();
+    let ends_in_escape = backslashes % 2 == 1;
+    if ends_in_escape {
+        selector.trim_start()
+    } else {
+        bare
+    }
 }
 
 impl Get<'_> {

@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 use trimtab_testkit::{Fault, Proxy, Reply, proxy::Request};
 
-use crate::support::{Place, assert_has};
+use crate::support::{Place, assert_has, run};
 
 #[tokio::test]
 async fn any_field_selects_alike_in_names_tables_and_the_cache() {
@@ -32,6 +32,22 @@ async fn any_field_selects_alike_in_names_tables_and_the_cache() {
             let names: Vec<_> = out.lines().filter_map(|it| it.split(' ').next()).collect();
             assert_eq!(names.join(" "), expected, "{args}");
         }
+    }
+}
+
+#[tokio::test]
+async fn space_around_a_field_selector_is_ignored_unless_escaped() {
+    let place = Place::empty().await;
+    place.put_map("a", json!({ "v": "x " })).await;
+    for (selector, expected) in [
+        ("metadata.name!=a ", ""),
+        (" metadata.name=a\r", "configmap/a\n"),
+        (" ", "configmap/a\n"),
+        (r"data.v=x\ ", "configmap/a\n"),
+    ] {
+        let mut command = place.command("cm -o name --field-selector");
+        let out = run(command.arg(selector)).await.ok();
+        assert_eq!(out, expected, "{selector:?}");
     }
 }
 
