@@ -21,7 +21,7 @@ pub struct Reply {
 #[derive(Clone, Debug)]
 enum Content {
     Status,
-    Json(Value),
+    Json(String),
     Text(String),
 }
 
@@ -38,8 +38,17 @@ impl Reply {
     /// Any JSON, such as a `Status` with particular causes.
     pub fn json(code: u16, body: Value) -> Self {
         Self {
-            body: Content::Json(body),
+            body: Content::Json(body.to_string()),
             ..Self::status(code)
+        }
+    }
+
+    /// A watch that gives these JSON events and ends.
+    pub fn events(events: impl IntoIterator<Item = Value>) -> Self {
+        let lines = events.into_iter().map(|event| format!("{event}\n"));
+        Self {
+            body: Content::Json(lines.collect()),
+            ..Self::status(200)
         }
     }
 
@@ -63,7 +72,7 @@ impl Reply {
                 "application/json",
                 status(self.code, self.retry_after).to_string(),
             ),
-            Content::Json(body) => ("application/json", body.to_string()),
+            Content::Json(body) => ("application/json", body.clone()),
             Content::Text(text) => ("text/plain; charset=utf-8", text.clone()),
         };
         let mut response = Response::new(body.into());

@@ -18,6 +18,21 @@ impl KindCache {
         self.filter.clauses().len() > 1
     }
 
+    /// Whether another watch, or a look-up, was quicker than the one that reports this change.
+    pub(super) fn is_old_news(
+        &self,
+        state: &State,
+        key: Range<&str>,
+        revision: Option<Revision>,
+        is_deleted: bool,
+    ) -> bool {
+        // Some aggregated servers give a deletion the version of the object's last state.
+        let ends_held_state = is_deleted
+            && !self.is_union()
+            && state.watched(key).and_then(Object::revision) == revision;
+        !ends_held_state && state.has_applied(key, revision)
+    }
+
     /// The state of one key and the revision as of which that holds. It is a list, since only
     /// that dates an absence, and needs no right that the watch lacks.
     pub(super) async fn look_up(

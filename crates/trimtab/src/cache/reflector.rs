@@ -253,12 +253,20 @@ impl Reflector {
 
     async fn follow(&mut self, mut watch: Box<Watch>) -> Result<Step> {
         let (opened, from) = (Instant::now(), self.resource_version.clone());
+        let ended = self.apply_events(&mut watch).await;
+        self.fruitless
+            .note(opened, self.resource_version != from, &ended);
+        if opened.elapsed() >= HEALTHY_WATCH {
+            self.backoff.reset();
+        } else if ended.is_ok() {
+            sleep(self.backoff.next_delay()).await;
+        }
+        ended.map(|()| Step::Resume)
+    }
+
+    async fn apply_events(&mut self, watch: &mut Watch) -> Result<()> {
         let rest = self.clause.for_server().rest.into();
-        let ended = loop {
-            let event = match watch.next().await {
-                Ok(Some(event)) => event,
-                ended => break ended.map(drop),
-            };
+        while let Some(event) = watch.next().await? {
             self.kind.activity.note_contact();
             match event {
                 WatchEvent::Added(encoded) | WatchEvent::Modified(encoded) => {
@@ -277,15 +285,8 @@ impl Reflector {
             }
             // A busy watch is always ready, and would keep other tasks off this thread.
             tokio::task::coop::consume_budget().await;
-        };
-        self.fruitless.note(opened, self.resource_version != from);
-        if opened.elapsed() >= HEALTHY_WATCH {
-            self.backoff.reset();
-        } else if ended.is_ok() {
-            sleep(self.backoff.next_delay()).await;
         }
-        ended?;
-        Ok(Step::Resume)
+        Ok(())
     }
 
     async fn apply(&mut self, encoded: Encoded<'_>, is_deleted: bool, rest: &Filter) -> Result<()> {
@@ -300,8 +301,8 @@ impl Reflector {
         let is_disputed = kind.mutate_for(lane, |state| {
             let probe = Probe::new(&object, state.store.functions()).packed_from(Some(encoded));
             let stays = !is_deleted && probe.matches(rest).unwrap_or(true);
-            if state.has_applied(key, revision) {
-                // Another watch was quicker.
+            if kind.is_old_news(state, key, revision, is_deleted) {
+                // Only the lane's position moves.
             } else if stays {
                 state.observe(&object, Some(encoded));
             } else if kind.is_union() && state.watched(key).is_some() {

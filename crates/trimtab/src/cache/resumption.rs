@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use trimtab_store::Revision;
 
-use crate::{Result, api};
+use crate::{Error, Result, api};
 
 /// A watch that ends sooner than this, having said nothing, is not reopened at once.
 pub(super) const HEALTHY_WATCH: Duration = Duration::from_secs(1);
@@ -15,13 +15,22 @@ const FRUITLESS_WATCHES: u32 = 3;
 /// then accept our resourceVersion for another history.
 const LONGEST_SAFE_GAP: Duration = Duration::from_secs(2);
 
-/// Counts watches in a row that opened and ended at once, which would pass for a quiet kind.
+/// Counts watches in a row that brought nothing and either ended at once or failed at an event,
+/// which would pass for a quiet kind.
 #[derive(Default)]
 pub(super) struct Fruitless(u32);
 
 impl Fruitless {
-    pub(super) fn note(&mut self, opened: Instant, has_advanced: bool) {
-        let is_fruitful = has_advanced || opened.elapsed() >= HEALTHY_WATCH;
+    pub(super) fn note(&mut self, opened: Instant, has_advanced: bool, ended: &Result<()>) {
+        // Load balancers drop quiet connections, so only other failures would repeat on resuming.
+        let is_stuck = !matches!(
+            ended,
+            Ok(())
+                | Err(Error::Api(
+                    api::Error::Connection { .. } | api::Error::TimedOut { .. }
+                ))
+        );
+        let is_fruitful = has_advanced || (opened.elapsed() >= HEALTHY_WATCH && !is_stuck);
         self.0 = if is_fruitful { 0 } else { self.0 + 1 };
     }
 

@@ -58,7 +58,7 @@ impl KindCache {
             let ended = self
                 .follow_signal(&namespace, &selection, from.as_deref(), &mut reached)
                 .await;
-            fruitless.note(opened, from.is_some() && reached != from);
+            fruitless.note(opened, from.is_some() && reached != from, &ended);
             if reached.is_some() && opened.elapsed() >= HEALTHY_WATCH {
                 backoff.reset();
             }
@@ -154,7 +154,7 @@ impl KindCache {
             return;
         };
         let is_idle = fetching.is_none();
-        if state.has_applied(key, revision) {
+        if self.is_old_news(state, key, revision, is_deleted) {
             return;
         }
         // The echo of an own write needs no fetch: its reply was the object.

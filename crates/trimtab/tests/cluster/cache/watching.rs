@@ -147,6 +147,38 @@ async fn watches_that_open_and_fail_at_once_do_not_freeze_the_cache() {
 }
 
 #[tokio::test]
+async fn watches_that_keep_failing_at_one_event_do_not_freeze_the_cache() {
+    let nameless = json!({ "type": "ADDED", "object": { "metadata": {} } });
+    let failure = json!({ "type": "ERROR", "object": { "status": "Failure", "code": 500 } });
+    let past_the_start = Duration::from_millis(1100);
+    let thaws = async |event: Value, lag: Duration| {
+        let f = Fixture::with(|options| options.cache.streaming_lists = false).await;
+        f.proxy.rule(Request::is_watch, Fault::Lag(lag));
+        f.proxy
+            .rule(Request::is_watch, Fault::Fail(Reply::events([event])));
+        assert!(f.names(&f.here()).await.is_empty());
+        f.put("a", "1").await;
+        f.until_names(&f.here(), &["a"]).await;
+    };
+    tokio::join!(
+        thaws(nameless, Duration::ZERO),
+        thaws(failure, past_the_start)
+    );
+}
+
+/// Aggregated servers with storage of their own may give a deletion no version of its own.
+#[tokio::test]
+async fn a_deletion_that_repeats_the_last_version_is_not_lost() {
+    let f = Fixture::with(|options| options.cache.streaming_lists = false).await;
+    let last = f.put("a", "1").await;
+    let deleted = Reply::events([json!({ "type": "DELETED", "object": last })]);
+    f.proxy
+        .rule_times(1, Request::is_watch, Fault::Fail(deleted));
+    let mut events = f.follow(&f.here()).await;
+    assert_eq!(take(&mut events, 1).await, ["deleted a"]);
+}
+
+#[tokio::test]
 async fn reads_outlast_a_short_outage_fail_in_a_long_one_and_heal() {
     for stale_after in [Duration::from_secs(600), Duration::ZERO] {
         let f = Fixture::with(|options| options.cache.stale_after = stale_after).await;
