@@ -265,6 +265,8 @@ impl Elector {
     fn see(&mut self, stored: Option<&Stored>) {
         let record = match (stored, &self.sighting) {
             (Some(stored), _) => stored.record.clone(),
+            // Whoever took it unseen may still be leading. An unknown record counts as a claim.
+            (None, Some(earlier)) if earlier.exists && self.is_open_to_others(earlier) => None,
             // The holder of a deleted lock may not know yet, so its claim has to run out.
             (None, Some(earlier)) => earlier.record.clone(),
             (None, None) => return,
@@ -281,6 +283,15 @@ impl Elector {
                 since: Instant::now(),
             });
         }
+    }
+
+    /// Whether the lock was free when it was seen, or this candidate's own claim may have lapsed.
+    fn is_open_to_others(&self, sighting: &Sighting) -> bool {
+        // Half, because the claim's reply may have taken the other half to arrive.
+        let has_lapsed = sighting.since.elapsed() >= self.settings.renew_deadline / 2;
+        sighting.record.as_ref().is_some_and(|record| {
+            record.holder.is_empty() || (record.holder == self.identity && has_lapsed)
+        })
     }
 
     /// When another's claim runs out, by the local clock alone.

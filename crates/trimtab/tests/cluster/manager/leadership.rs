@@ -186,6 +186,33 @@ async fn a_standby_waits_out_the_claim_of_a_deleted_lease() {
 }
 
 #[tokio::test]
+async fn a_former_leader_that_finds_no_lease_waits_out_a_successor_it_never_saw() {
+    let (site, journal) = (Site::new().await, Journal::default());
+    let (a_proxy, b_proxy) = (site.proxy().await, site.proxy().await);
+    let start = |identity, proxy: &Proxy| {
+        let candidate = site.candidate(identity, proxy.config());
+        stamping(candidate.configure(short_lease), identity, &site, &journal).start()
+    };
+    let _a = start("a", &a_proxy).await.unwrap();
+    journal.until("a").await;
+    let stall = a_proxy.rule(is_for_lease, Fault::Stall);
+    let b = start("b", &b_proxy).await.unwrap();
+    journal.until("b").await;
+
+    b_proxy.rule(is_for_lease, Fault::Stall);
+    b_proxy.stall(is_for_lease);
+    site.leases()
+        .delete(LOCK, &Default::default())
+        .await
+        .unwrap();
+    let earlier = journal.times("a").len();
+    stall.remove();
+    journal.until_times("a", earlier + 1).await;
+    assert!(!b.is_leader());
+    assert!(journal.times("b").last() < journal.times("a").get(earlier));
+}
+
+#[tokio::test]
 async fn a_leader_steps_down_as_soon_as_it_sees_another_holder() {
     let site = Site::new().await;
     let a = site
