@@ -14,8 +14,8 @@ use crate::{
 const DRAIN_DEADLINE: Duration = Duration::from_secs(2);
 
 impl Manager {
-    /// Serves these webhooks on every replica, in place of any given before. Their handlers get
-    /// the manager's client, whose writes leadership does not fence.
+    /// Serves these webhooks on every replica, in place of any given before. Unless they have a
+    /// [`client`](Webhooks::client), they get the manager's. Leadership does not fence their writes.
     pub fn webhooks(mut self, webhooks: Webhooks) -> Self {
         self.webhooks = Some(webhooks);
         self
@@ -33,7 +33,7 @@ impl Serving {
         options: &WebhookOptions,
         client: &Client,
     ) -> Result<Option<Self>> {
-        let Some(webhooks) = webhooks.filter(|_| options.enabled) else {
+        let Some(mut webhooks) = webhooks.filter(|_| options.enabled) else {
             return Ok(None);
         };
         let mut settings = options.server.clone();
@@ -42,7 +42,8 @@ impl Serving {
             (settings.cert_dir, settings.cert_name, settings.key_name) =
                 (PathBuf::new(), files.cert, files.key);
         }
-        let server = webhooks.client(client.clone()).serve(&settings).await;
+        webhooks.client.get_or_insert_with(|| client.clone());
+        let server = webhooks.serve(&settings).await;
         let server = server.map_err(|error| {
             Error::setup(format!(
                 "{error}; ENABLE_WEBHOOKS=false runs without webhooks"

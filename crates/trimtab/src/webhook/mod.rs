@@ -17,6 +17,7 @@ mod server;
 
 use std::collections::HashSet;
 
+pub use json_patch;
 pub use kube::core::admission::Operation;
 use serde::Serialize;
 
@@ -40,7 +41,7 @@ const CONVERSION_PATH: &str = "/convert";
 pub struct Webhooks {
     hooks: Vec<Hook>,
     converters: Vec<conversion::Converter>,
-    client: Option<Client>,
+    pub(crate) client: Option<Client>,
 }
 
 impl Webhooks {

@@ -19,11 +19,14 @@ fn gatekeeper(ns: &str) -> Webhooks {
             "bad" => Err(Refusal::denied("a bad name")),
             _ => Ok(()),
         });
-    let here = LabelSelector {
+    Webhooks::new().hook(hook.namespace_selector(only(ns)))
+}
+
+fn only(ns: &str) -> LabelSelector {
+    LabelSelector {
         match_labels: Some([("kubernetes.io/metadata.name".into(), ns.into())].into()),
         match_expressions: None,
-    };
-    Webhooks::new().hook(hook.namespace_selector(here))
+    }
 }
 
 pub(super) fn serving(site: &Site, manager: Manager, webhooks: Webhooks) -> Manager {
@@ -138,6 +141,33 @@ async fn a_controller_that_cannot_sync_leaves_the_webhooks_in_service() {
             1,
             "{page}"
         );
+    }
+}
+
+#[tokio::test]
+async fn handlers_get_the_managers_client_unless_they_were_given_their_own() {
+    for has_own in [false, true] {
+        let site = Site::new().await;
+        let (managers, own) = (site.proxy().await, site.proxy().await);
+        let hook = Hook::validating::<ConfigMap>(async |_, request: trimtab::webhook::Request| {
+            request.client()?.live().get::<Secret>("asked").await?;
+            Ok(())
+        });
+        let mut webhooks = Webhooks::new().hook(hook.namespace_selector(only(&site.ns)));
+        if has_own {
+            webhooks = webhooks.client(quick_client(own.config()));
+        }
+        let manager = serving(&site, site.manager(managers.config()), webhooks.clone());
+        let manager = manager.start().await.unwrap();
+        let port = manager.addresses().webhooks.unwrap().port();
+        let server = site.plane.webhook_client_config(port);
+        let hooks = webhooks.manifests(&site.ns, &server).unwrap().validating;
+        let registered = site.plane.register_webhooks(port, &hooks).await.unwrap();
+        site.put("x", "1").await;
+        site.plane.unregister_webhooks(&registered).await.unwrap();
+
+        let was_used = |proxy: &Proxy| proxy.count(|request| request.name == "asked") > 0;
+        assert_eq!((was_used(&own), was_used(&managers)), (has_own, !has_own));
     }
 }
 
