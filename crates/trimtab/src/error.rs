@@ -1,5 +1,7 @@
 //! The one error type that reads, writes and reconciles share.
 
+use std::fmt;
+
 use crate::api;
 
 /// A result with trimtab's [`Error`].
@@ -9,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Only [`is_not_found`](Self::is_not_found) says that an object does not exist. A read that
 /// cannot be answered in full is one of the other errors, never an empty answer.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The query is malformed, or names a field that the kind does not have.
@@ -87,6 +89,13 @@ pub enum Error {
         /// What is wrong, and what to do instead.
         problem: String,
     },
+}
+
+// This is what a `main` that returns the error prints.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 fn because(cause: &Option<Box<Error>>) -> String {

@@ -18,6 +18,8 @@ use crate::{Error, Result};
 /// The manager's flags. To add your own, put this in your parser with `#[command(flatten)]`.
 #[derive(Args, Clone, Debug)]
 #[command(about = None, long_about = None, next_help_heading = "Manager")]
+// As in Go, the last of a repeated flag counts: charts and patches append to the defaults.
+#[command(args_override_self = true)]
 #[group(id = "trimtab")]
 pub struct Flags {
     /// The kubeconfig file [default: KUBECONFIG, the Pod's service account, ~/.kube/config]

@@ -63,6 +63,22 @@ fn flags_take_one_dash_and_mix_with_a_programs_own() {
 }
 
 #[test]
+fn the_last_of_a_repeated_flag_counts() {
+    let options = options(
+        "--leader-elect --metrics-bind-address=:8443 --leader-elect=false --metrics-bind-address=0",
+    )
+    .unwrap();
+    assert!(!options.leader_election.enabled);
+    assert_eq!(options.metrics.address, None);
+}
+
+#[test]
+fn an_error_that_main_returns_reads_as_its_message() {
+    let error = bind_address("8080").unwrap_err();
+    assert_eq!(format!("{error:?}"), error.to_string());
+}
+
+#[test]
 fn metrics_are_secure_off_loopback_unless_switched_off() {
     for (arguments, is_secure) in [
         (":8080", true),
