@@ -126,7 +126,7 @@ impl Client {
         &self.settings.cache
     }
 
-    /// Discovery and raw requests.
+    /// Discovery and raw requests. Leadership does not fence the writes among them.
     pub fn api(&self) -> &Api {
         self.cache().api()
     }
