@@ -57,12 +57,14 @@ impl Scope {
         self
     }
 
-    /// Only these paths of each object and its header, to be read as `V`.
+    /// Only these paths of each object, its header and its finalizers, to be read as `V`.
     ///
     /// `V` must read nothing else: a field that was cut would look as if it were not set.
     /// Further calls add paths and types.
     pub fn only<V: View>(mut self, paths: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
         let mut kept = self.kept.unwrap_or_else(Kept::header).viewed_as::<V>();
+        // A controller that saw none would skip its cleanup, and overwrite those of others.
+        kept = kept.with(&"metadata.finalizers".parse::<Path>()?);
         for path in paths {
             kept = kept.with(&path.as_ref().parse::<Path>()?);
         }

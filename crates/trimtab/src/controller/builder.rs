@@ -52,9 +52,17 @@ pub(super) struct Spec {
     pub(super) timeout: Duration,
     pub(super) rules: Rules,
     pub(super) finalizers: Vec<Finalizer>,
+    pub(super) cleans_up_on_leaving: bool,
     pub(super) on_gone: Option<Erased<Gone, Action>>,
     pub(super) extensions: HashMap<TypeId, Extension>,
     pub(super) declared: Declared,
+}
+
+impl Spec {
+    /// Whether it is time for the cleanups of an object that no longer matches.
+    pub(super) fn cleans_up_after(&self, stray: &Object) -> bool {
+        self.cleans_up_on_leaving || stray.is_terminating()
+    }
 }
 
 pub(super) enum Work {
@@ -147,6 +155,7 @@ impl<S: Subject> Builder<S> {
                 is_keyed,
             },
             finalizers: Vec::new(),
+            cleans_up_on_leaving: false,
             on_gone: None,
             extensions: HashMap::new(),
             declared: Declared::default(),
@@ -218,7 +227,8 @@ impl<S: Subject> Builder<S> {
 }
 
 impl<K: View> Builder<Of<K>> {
-    /// Reconciles only the objects that match. One that stops matching counts as gone.
+    /// Reconciles only the objects that match. One that stops matching counts as gone, but keeps
+    /// its [`finalizer`](Self::finalizer) and is cleaned up when it is deleted.
     pub fn matching(mut self, query: Query) -> Self {
         self.subject.0.narrow(query);
         self
@@ -247,6 +257,14 @@ impl<K: View> Builder<Of<K>> {
     ) -> Self {
         let (name, cleanup) = (name.into(), erase(cleanup));
         self.spec.finalizers.push(Finalizer { name, cleanup });
+        self
+    }
+
+    /// Runs the cleanups, and removes their finalizers, as soon as an object stops
+    /// [`matching`](Self::matching). That deletes its children that are
+    /// [owned by label](Self::owns_by_label); those with an owner reference stay.
+    pub fn clean_up_on_leaving(mut self) -> Self {
+        self.spec.cleans_up_on_leaving = true;
         self
     }
 

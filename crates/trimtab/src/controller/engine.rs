@@ -1,7 +1,10 @@
 //! What the tasks of one running controller share.
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -18,6 +21,7 @@ use super::{
     metrics::Series,
     queue::Lane,
     schedule::Schedule,
+    strays::Claim,
 };
 use crate::{Client, client::Written};
 
@@ -33,6 +37,8 @@ pub(super) struct Engine {
     pub(super) health: Mutex<Health>,
     pub(super) history: Mutex<History>,
     pub(super) shared: Mutex<Vec<Extension>>,
+    /// Set before the first run, if an object with a finalizer can stop matching.
+    pub(super) claim: OnceLock<Claim>,
     pub(super) runs: AtomicU64,
     pub(super) work_is_ready: Notify,
     pub(super) timers_changed: Notify,

@@ -6,7 +6,10 @@ use serde::Deserialize;
 use serde_json::json;
 use trimtab_store::Object;
 
-use super::{Action, BoxError, Context, echoes::Mark, handler::Erased, run::Run, source::read_as};
+use super::{
+    Action, BoxError, Cause, Context, echoes::Mark, handler::Erased, run::Run, source::read_as,
+    strays::Claim,
+};
 use crate::{Client, Result, client::Patch};
 
 /// How often a removal is tried against concurrent writers before the run fails.
@@ -49,8 +52,16 @@ pub(super) async fn around(
             names.push(name.clone());
         }
     }
-    if names.len() > present {
-        object = match set(run.client(), &object, &names).await {
+    let claim = run.engine.claim.get();
+    let written = match claim {
+        _ if names.len() > present => Some(set(run.client(), &object, &names, claim).await),
+        Some(claim) if is_due(claim, run, &object).await? => {
+            Some(claim.set(run.client(), &object, true).await)
+        }
+        _ => None,
+    };
+    if let Some(written) = written {
+        object = match written {
             Ok(object) => object,
             // The next run decides anew: by now it may be terminating, or no longer match.
             Err(error) if error.is_conflict() || error.is_not_found() => return Ok(Action::Retry),
@@ -65,6 +76,34 @@ pub(super) async fn around(
     }
     let context = Context::new(run, Some(&object));
     reconcile(object, context).await
+}
+
+/// A mere change never overwrites another's claim, or two whose queries overlap would take turns.
+async fn is_due(claim: &Claim, run: &Run, object: &Object) -> Result<bool> {
+    let may_be_new = |cause| matches!(cause, Cause::Start | Cause::Created | Cause::Retry);
+    Ok(match claim.is_on(&run.fenced, object).await? {
+        Some(is_ours) => !is_ours && run.triggers.iter().any(|it| may_be_new(it.cause)),
+        None => true,
+    })
+}
+
+/// Cleans up after an object that no longer matches. `None` if that is not due, or another's job.
+pub(super) async fn release(run: &Arc<Run>, object: Object) -> Result<Option<Action>, BoxError> {
+    let claim = run.engine.claim.get();
+    let Some(claim) = claim.filter(|_| run.engine.spec.cleans_up_after(&object)) else {
+        return Ok(None);
+    };
+    if claim.is_on(&run.fenced, &object).await? != Some(true) {
+        return Ok(None);
+    }
+    let action = clean_up(run, object.clone()).await?;
+    if action.is_done() && !object.is_terminating() {
+        match claim.set(run.client(), &object, false).await {
+            Err(error) if !error.is_not_found() => return Err(error.into()),
+            _ => {}
+        }
+    }
+    Ok(Some(action))
 }
 
 async fn clean_up(run: &Arc<Run>, mut object: Object) -> Result<Action, BoxError> {
@@ -102,7 +141,7 @@ pub(crate) async fn remove(
             return Ok(Some(object));
         }
         attempts += 1;
-        match set(client, &object, &names).await {
+        match set(client, &object, &names, None).await {
             Err(error) if error.is_not_found() => return Ok(None),
             Err(error) if error.is_conflict() && attempts < ATTEMPTS => {}
             written => return written.map(Some),
@@ -116,8 +155,16 @@ pub(crate) async fn remove(
 }
 
 /// A merge patch replaces the whole list, so it is made conditional on the version that was read.
-pub(crate) async fn set(client: &Client, object: &Object, names: &[String]) -> Result<Object> {
-    let metadata = json!({ "resourceVersion": object.resource_version(), "finalizers": names });
+async fn set(
+    client: &Client,
+    object: &Object,
+    names: &[String],
+    claim: Option<&Claim>,
+) -> Result<Object> {
+    let mut metadata = json!({ "resourceVersion": object.resource_version(), "finalizers": names });
+    if let Some(claim) = claim {
+        metadata["annotations"] = claim.annotations();
+    }
     let patch = Patch::Merge(json!({ "metadata": metadata }));
     let objects = client.dynamic(object.kind().clone()).view();
     objects.patch(object, &patch).await

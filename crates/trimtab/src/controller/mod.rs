@@ -21,12 +21,14 @@ mod mapping;
 mod metrics;
 mod predicate;
 mod queue;
+mod reconciled;
 pub(crate) mod rights;
 mod run;
 mod running;
 mod schedule;
 mod source;
 mod status;
+mod strays;
 #[cfg(test)]
 mod tests;
 mod text;

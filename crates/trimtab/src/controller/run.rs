@@ -109,9 +109,13 @@ impl Run {
             (_, Work::Objects(source, reconcile)) => {
                 let found = self.fetch(source).await?;
                 // A successor waits for its own event, which follows its predecessor's removal.
-                let Some(object) = found.filter(|it| digest(it.uid()) == incarnation) else {
+                let found = found.filter(|(it, _)| digest(it.uid()) == incarnation);
+                let Some((object, matches)) = found else {
                     return Ok(None);
                 };
+                if !matches {
+                    return Box::pin(finalizer::release(self, object)).await;
+                }
                 if !spec.finalizers.is_empty() {
                     return Box::pin(finalizer::around(self, object, reconcile))
                         .await
@@ -124,8 +128,8 @@ impl Run {
         reply.await.map(Some)
     }
 
-    /// The object as it is now, own writes included, if it still matches.
-    async fn fetch(&self, source: &Source) -> Result<Option<Object>> {
+    /// The object as it is now, own writes included, and whether it still matches.
+    async fn fetch(&self, source: &Source) -> Result<Option<(Object, bool)>> {
         let cache = self.fenced.cache();
         let kind = match cache.by_kind(&source.kind) {
             Some(kind) => kind,
@@ -146,9 +150,9 @@ impl Run {
                     .resolve(|dialect| source.query.resolve(dialect))
                     .await?;
                 let matches = Probe::new(&object, &kind.functions()).matches(&filter)?;
-                Ok(matches.then_some(object))
+                Ok(Some((object, matches)))
             }
-            found => Ok(found),
+            found => Ok(found.map(|object| (object, true))),
         }
     }
 }
@@ -180,9 +184,12 @@ impl Reader for Rerun {
                 tracing::trace!(key = %self.key, %kind, "a watch behind a read changed state");
                 Cause::Cache.into()
             }
-            // The predicates decide about the reconciled object itself.
+            // The predicates decide about the reconciled object, but not about its namesake in
+            // another cluster.
             Wake::Changed { object, .. }
-                if object.key() == self.key.path() && engine.reconciles(object.kind()) =>
+                if object.key() == self.key.path()
+                    && engine.reconciles(object.kind())
+                    && engine.schedule.lock().has_enrolled(&self.key, &object) =>
             {
                 return;
             }

@@ -7,14 +7,8 @@ use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    Cause, Controller, Gate, Key, Metrics, RunReport, Term,
-    builder::Work,
-    engine::Engine,
-    handler::Failure,
-    mapping,
-    metrics::Listing,
-    schedule::Schedule,
-    source::{self, Follower},
+    Cause, Controller, Gate, Key, Metrics, RunReport, Term, builder::Work, engine::Engine,
+    handler::Failure, mapping, metrics::Listing, reconciled, schedule::Schedule, source::Follower,
     worker,
 };
 use crate::Client;
@@ -72,6 +66,7 @@ impl Controller {
             health: Mutex::default(),
             history: Mutex::default(),
             shared: Mutex::default(),
+            claim: Default::default(),
             runs: 0.into(),
             work_is_ready: Default::default(),
             timers_changed: Default::default(),
@@ -86,7 +81,7 @@ impl Controller {
         };
         if let Work::Objects(source, _) = &engine.work {
             let follower = Follower::new(&engine, source.clone(), 0);
-            running.spawn(|engine| source::follow_reconciled(engine, follower));
+            running.spawn(|engine| reconciled::follow(engine, follower));
         }
         for (number, (source, target)) in (1..).zip(inputs.routes) {
             let follower = Follower::new(&engine, source, number);

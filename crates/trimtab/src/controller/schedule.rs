@@ -105,6 +105,12 @@ impl Schedule {
         self.members.entry(key).or_default().incarnation = digest(object.uid());
     }
 
+    /// Whether this very object is the one that the key stands for.
+    pub(super) fn has_enrolled(&self, key: &Key, object: &Object) -> bool {
+        let member = self.members.get(key);
+        member.is_some_and(|member| member.incarnation == digest(object.uid()))
+    }
+
     /// The object is no longer one of those to reconcile. `gone` is for the handler, if any.
     pub(super) fn dismiss(&mut self, key: &Key, gone: Option<Gone>, now: Instant) {
         self.members.remove(key);

@@ -6,11 +6,11 @@ use trimtab_query::{Kind, Query};
 use trimtab_store::{Kept, Object, View, wire::ManagedFields};
 
 use super::{
-    Cause, Change, Gone, Key, Predicate, Rights,
+    Cause, Change, Key, Predicate, Rights,
     echoes::{Mark, Signal},
     engine::Engine,
-    finalizer::finalizers_of,
     predicate::Test,
+    strays::Strays,
 };
 use crate::{
     Error, Result,
@@ -39,6 +39,11 @@ impl Source {
             rights: None,
             check_view: Kept::check_view::<K>,
         }
+    }
+
+    fn subscribe(&self, engine: &Engine, query: Query) -> Subscription {
+        let cache = engine.client.cache().clone();
+        Subscription::new(cache, self.kind.clone(), query, self.check_view).within_scope()
     }
 
     pub(super) fn narrow(&mut self, query: Query) {
@@ -101,11 +106,9 @@ impl Follower {
             let loading = (number, source.kind.to_string());
             engine.health.lock().loading.push(loading);
         }
-        let (cache, kind) = (engine.client.cache().clone(), source.kind.clone());
-        let events = Subscription::new(cache, kind, source.query.clone(), source.check_view);
         Self {
             engine: engine.clone(),
-            events: events.within_scope(),
+            events: source.subscribe(engine, source.query.clone()),
             source,
             number,
             test: None,
@@ -132,6 +135,22 @@ impl Follower {
                 }
             }
         }
+    }
+
+    /// Also follows the objects that have the controller's finalizer and do not match. It must come
+    /// before the first [`next`](Self::next).
+    pub(super) async fn include_strays(&mut self) -> Option<Strays> {
+        let mut backoff = self.engine.client.cache().options().backoff.clone();
+        let strays = loop {
+            match Strays::new(&self.engine, &self.source).await {
+                Ok(strays) => break strays?,
+                Err(error) => self.report(&error),
+            }
+            tokio::time::sleep(backoff.next_delay()).await;
+        };
+        let query = self.source.query.clone().or(strays.query(&self.engine));
+        self.events = self.source.subscribe(&self.engine, query);
+        Some(strays)
     }
 
     /// Cancelling this loses nothing.
@@ -172,7 +191,7 @@ impl Follower {
         }
     }
 
-    fn counts(&mut self, change: Change<'_>) -> bool {
+    pub(super) fn counts(&mut self, change: Change<'_>) -> bool {
         let Some(test) = &self.test else {
             return true;
         };
@@ -214,47 +233,5 @@ impl Follower {
         }
         drop(health);
         self.engine.report(trouble);
-    }
-}
-
-/// Keeps the schedule's keys equal to the objects of the reconciled kind.
-pub(super) async fn follow_reconciled(engine: Arc<Engine>, mut follower: Follower) {
-    follower.prepare().await;
-    loop {
-        let observed = follower.next().await;
-        let key = Key::from(&observed.latest);
-        if let Some(reason) = observed.removal {
-            if reason == Removal::Left {
-                warn_of_stranded_finalizers(&engine, &observed.latest);
-            }
-            // A standby would pile these up, and repeat the leader's work when its turn came.
-            let is_handled = engine.spec.on_gone.is_some() && engine.is_leading();
-            let last = observed.latest;
-            let gone = is_handled.then_some(Gone { last, reason });
-            engine.update(|schedule, now| schedule.dismiss(&key, gone, now));
-            continue;
-        }
-        engine.update(|schedule, now| {
-            let cause = if observed.old.is_none() {
-                schedule.enrol(key.clone(), &observed.latest);
-                Cause::Created
-            } else {
-                Cause::Changed
-            };
-            if observed.counts {
-                schedule.signal(&key, observed.signal(cause), now);
-            }
-        });
-    }
-}
-
-fn warn_of_stranded_finalizers(engine: &Engine, object: &Object) {
-    for finalizer in &engine.spec.finalizers {
-        if finalizers_of(object).is_ok_and(|names| names.contains(&finalizer.name)) {
-            engine.report(format!(
-                "{object:?} no longer matches, and keeps the finalizer {}",
-                finalizer.name
-            ));
-        }
     }
 }

@@ -1,5 +1,7 @@
 //! Fitting text to the server's limits.
 
+use sha2::{Digest, Sha256};
+
 /// At most `bytes` of `text`, ending between characters.
 pub(super) fn cut(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
@@ -16,4 +18,11 @@ pub(super) fn label_name(text: &str) -> String {
         "" => "unnamed".into(),
         name => name.into(),
     }
+}
+
+/// 32 hexadecimal digits that stand for `text`, the same in every process.
+pub(super) fn digest(text: &str) -> String {
+    let bytes = Sha256::digest(text).into_iter().take(16);
+    let digest = bytes.fold(0, |all, byte| all << 8 | u128::from(byte));
+    format!("{digest:032x}")
 }

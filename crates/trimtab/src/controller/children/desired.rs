@@ -4,7 +4,6 @@ use std::mem;
 
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::fields;
 use crate::{
@@ -89,12 +88,7 @@ impl Desired {
             mem::replace(data, keys.into())
         });
         body.sort_all_objects();
-        let digest = Sha256::digest(body.to_string());
-        let digest = digest
-            .iter()
-            .take(16)
-            .fold(0, |all, &byte| all << 8 | u128::from(byte));
-        body["metadata"]["annotations"][&annotation] = format!("{digest:032x}").into();
+        body["metadata"]["annotations"][&annotation] = text::digest(&body.to_string()).into();
         if let Some(data) = hidden {
             body["data"] = data;
         }

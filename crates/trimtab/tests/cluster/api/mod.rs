@@ -172,7 +172,7 @@ async fn next(watch: &mut Watch) -> Result<String> {
 }
 
 /// What this thread logs.
-struct Log {
+pub(crate) struct Log {
     file: std::fs::File,
     _guard: tracing::subscriber::DefaultGuard,
     /// While there is only one subscriber, tracing lets another test's thread disable a log statement for all.
@@ -180,10 +180,11 @@ struct Log {
 }
 
 impl Log {
-    fn capture() -> Self {
+    pub(crate) fn capture() -> Self {
         let file = tempfile::tempfile().unwrap();
         let second = tracing::Dispatch::new(tracing_subscriber::registry());
         let subscriber = tracing_subscriber::fmt()
+            .with_ansi(false)
             .with_writer(file.try_clone().unwrap())
             .finish();
         Self {
@@ -193,7 +194,7 @@ impl Log {
         }
     }
 
-    fn count(mut self, text: &str) -> usize {
+    pub(crate) fn count(mut self, text: &str) -> usize {
         let mut all = String::new();
         self.file.rewind().unwrap();
         self.file.read_to_string(&mut all).unwrap();

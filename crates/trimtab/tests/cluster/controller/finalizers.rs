@@ -154,14 +154,89 @@ async fn an_object_that_was_never_finalized_is_not_cleaned_up_or_reconciled_as_i
 }
 
 #[tokio::test]
-async fn an_object_that_stops_matching_is_reported_and_not_cleaned_up() {
+async fn others_are_kept_and_cleanup_runs_in_a_cache_of_some_paths() {
     let (f, log) = (Fixture::new().await, Log::new());
+    f.declare(Scope::new().only::<ConfigMap>(["data"]).unwrap());
     f.put("a", "mine").await;
-    let controller = of_maps(&f, &log).matching(Query::new().label_eq("v", "mine"));
+    set_finalizers(&f, &[THEIRS]).await;
+    let controller = of_maps(&f, &log).matching(Query::new().field_eq("data.v", "mine"));
     let controller = controller.finalizer(OURS, clean_up_in_turn);
-    let running = start(&f, controller.reconcile(note_finalizers)).await;
+    let _running = start(&f, controller.reconcile(note_finalizers)).await;
+    until_finalizers(&f, Some(&[THEIRS, OURS])).await;
+    f.put("a", "theirs").await;
+    f.remove("a").await;
+    log.allow(1);
+    until_finalizers(&f, Some(&[THEIRS])).await;
+}
+
+/// Finalizes the ConfigMaps with this value, and notes those that go.
+fn of_value(f: &Fixture, log: &Log, value: &str) -> Builder<Of<ConfigMap>> {
+    let gone = async |gone: Gone<ConfigMap>, ctx: Context| note(&ctx, format!("{:?}", gone.reason));
+    of_maps(f, log)
+        .matching(Query::new().label_eq("v", value))
+        .finalizer(OURS, clean_up_in_turn)
+        .on_gone(gone)
+}
+
+#[tokio::test]
+async fn an_object_that_stops_matching_is_left_alone_until_it_returns_or_is_deleted() {
+    for restarts in [false, true] {
+        let (f, log) = (Fixture::new().await, Log::new());
+        let controller = || {
+            let deaf = of_value(&f, &log, "mine").filter(Predicate::path("immutable"));
+            deaf.reconcile(note_finalizers)
+        };
+        let mut running = start(&f, controller()).await;
+        for _ in 0..2 {
+            f.put("a", "mine").await;
+            log.take(&[OURS]).await;
+            f.put("a", "theirs").await;
+            log.take(&["Left"]).await;
+        }
+        if restarts {
+            running.stop().await;
+            running = start(&f, controller()).await;
+        }
+        f.put("a", "still-theirs").await;
+        log.assert_quiet().await;
+        f.remove("a").await;
+        log.take(&["cleanup"]).await;
+        log.allow(1);
+        until_finalizers(&f, None).await;
+        log.assert_quiet().await;
+        assert_eq!((f.writes(), running.status().last_error), (2, None));
+        assert_eq!(f.proxy.count(|it| it.is_watch() && it.namespace != f.ns), 0);
+    }
+}
+
+#[tokio::test]
+async fn of_two_that_share_a_finalizer_only_the_last_to_match_cleans_up() {
+    let (f, first, second) = (Fixture::new().await, Log::new(), Log::new());
+    let _first = start(&f, of_value(&f, &first, "1").reconcile(note_finalizers)).await;
+    let _second = start(&f, of_value(&f, &second, "2").reconcile(note_finalizers)).await;
+    for (value, log) in [("1", &first), ("2", &second)] {
+        f.put("a", value).await;
+        log.take(&[OURS]).await;
+    }
+    f.put("a", "nobodys").await;
+    for log in [&first, &second] {
+        log.take(&["Left"]).await;
+    }
+    f.remove("a").await;
+    second.take(&["cleanup"]).await;
+    first.assert_quiet().await;
+    second.allow(1);
+    until_finalizers(&f, None).await;
+}
+
+#[tokio::test]
+async fn an_object_that_leaves_the_cache_with_its_finalizer_is_reported() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    f.declare(Scope::new().matching(f.here().label_eq("v", "mine")));
+    f.put("a", "mine").await;
+    let running = start_finalizing(&f, &log).await;
     log.take(&[OURS]).await;
     f.put("a", "theirs").await;
-    until_error(&running, "no longer matches, and keeps the finalizer").await;
+    until_error(&running, "is no longer cached").await;
     log.assert_quiet().await;
 }

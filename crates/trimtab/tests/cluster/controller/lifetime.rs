@@ -111,3 +111,21 @@ async fn a_context_that_outlives_its_controller_cannot_write() {
         "{refused}"
     );
 }
+
+#[tokio::test]
+async fn what_a_run_logs_is_in_a_span_with_its_controller_key_and_number() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    let logged = crate::api::Log::capture();
+    let reconcile = async |_: Object<ConfigMap>, ctx: Context| {
+        tokio::task::yield_now().await;
+        tracing::info!(target: "user", "inside");
+        note(&ctx, "ran")
+    };
+    let _running = start(&f, of_maps(&f, &log).reconcile(reconcile)).await;
+    for value in ["1", "2"] {
+        f.put("a", value).await;
+        log.take(&["ran"]).await;
+    }
+    let span = format!(r#"reconcile{{controller="test" key={}/a run=2}}"#, f.ns);
+    assert_eq!(logged.count(&format!("{span}: user: inside")), 1);
+}

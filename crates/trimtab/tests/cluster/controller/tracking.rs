@@ -235,3 +235,23 @@ async fn a_reconcile_counts_its_own_creates_while_the_watch_lags() {
         assert_eq!(f.proxy.count(Request::is_write), 3, "{variant}");
     }
 }
+
+#[tokio::test]
+async fn the_reconciled_objects_namesake_in_another_cluster_reruns_its_reader() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    let far = crate::collector::fixture().await;
+    let namespace =
+        json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": f.ns } });
+    far.install(&namespace).await;
+    let reconcile = async |map: Object<ConfigMap>, ctx: Context| {
+        let there = ctx.in_cluster(ctx.extension()?);
+        let twin = there.get::<ConfigMap>(map.name()).await?;
+        note(&ctx, twin.as_deref().map_or("absent", value_of))
+    };
+    f.put("a", "here").await;
+    let controller = of_maps(&f, &log).with(far.client.clone());
+    let _running = start(&f, controller.reconcile(reconcile)).await;
+    log.skip_to("absent").await;
+    far.put_in(&f.ns, "a", "there").await;
+    log.skip_to("there").await;
+}
