@@ -84,6 +84,7 @@ impl Operator {
             }
             plane.register_webhooks(address.port(), &webhooks).await?;
         }
+        eventually("the operator leads", async || manager.is_leader(), |it| *it).await;
         let client = Client::new(plane.config())?.live();
         Ok(Self {
             client: client.default_namespace(namespace.as_str()),
