@@ -63,3 +63,15 @@ mod writing_docs {}
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/controllers.md")]
 mod controllers_docs {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/queries.md")]
+mod queries_docs {}
+
+#[cfg(all(doctest, feature = "testkit"))]
+#[doc = include_str!("../../../docs/testing.md")]
+mod testing_docs {}
