@@ -127,8 +127,11 @@ async fn a_busy_namespace_does_not_delay_another() {
     for number in 0..10 {
         f.put(&format!("busy{number}"), "").await;
     }
+    // Each namespace has its own watch, so the later write could arrive first.
+    log.take(&["busy0"]).await;
+    until_queued(&running, 9).await;
     f.put_in(&other, "quiet", "").await;
     until_queued(&running, 10).await;
     log.allow(1);
-    log.take(&["busy0", "quiet"]).await;
+    log.take(&["quiet"]).await;
 }
