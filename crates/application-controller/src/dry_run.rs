@@ -19,7 +19,7 @@ pub(crate) async fn run(client: &Client, kinds: &Kinds, policy: &Policy) -> Resu
         .list_within_scope(&Query::new())
         .await?;
     let (mut adopted, mut released, mut unchecked) = (0, 0, 0);
-    for object in applications.iter().filter(|it| !it.is_terminating()) {
+    for object in applications.iter() {
         let (decisions, problems) = match object.decode() {
             Ok(application) => plan(&application, client, kinds, policy).await,
             Err(error) => (Vec::new(), vec![error.to_string()]),

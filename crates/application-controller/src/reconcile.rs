@@ -18,7 +18,7 @@ use crate::{
 struct State {
     kinds: Arc<Kinds>,
     policy: Policy,
-    /// Held while Applications are adopted, so that two cannot adopt each other at once.
+    /// Held while Applications are adopted, or two that adopt each other would both keep undoing it.
     nesting: Mutex<()>,
 }
 
@@ -64,9 +64,6 @@ async fn all_keys(client: Client) -> Vec<Key> {
 }
 
 async fn reconcile(application: Decoded<Application>, context: Context) -> Result<Action> {
-    if application.object().is_terminating() {
-        return Ok(Action::Forget);
-    }
     let State {
         kinds,
         policy,
@@ -108,7 +105,10 @@ async fn reconcile(application: Decoded<Application>, context: Context) -> Resul
     if !is_current {
         return Ok(Action::Retry);
     }
-    status::write(client, &application, &survey, latest).await?;
+    // One that a finalizer holds only releases.
+    if !application.object().is_terminating() {
+        status::write(client, &application, &survey, latest).await?;
+    }
 
     if let Some((item, failure)) = survey
         .items

@@ -34,6 +34,7 @@ pub(crate) async fn run(flags: Flags) -> Result<()> {
         may_adopt: !flags.disable_adoption,
         allowed_kinds: flags.allowed_kinds,
     };
+    policy.warn_of_absent_kinds(&kinds).await;
     if flags.dry_run {
         return dry_run::run(&client, &kinds, &policy).await;
     }

@@ -4,7 +4,9 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 
-use super::{ADOPT, ADOPT_ALL_SPELLINGS, HELM_POLICY, Owned, references, says};
+use super::{
+    ADOPT, ADOPT_ALL_SPELLINGS, HELM_POLICY, Owned, reference::looks_like_ours, references, says,
+};
 use crate::application::Application;
 
 /// An Application as an owner. While this stays equal, so do its decisions.
@@ -15,6 +17,7 @@ pub(crate) struct Owner {
     pub(super) uid: String,
     spec: crate::application::Spec,
     adopts_all_spellings: bool,
+    is_terminating: bool,
 }
 
 /// How an object relates to the selector and `componentKinds`.
@@ -62,6 +65,7 @@ impl Owner {
             uid: metadata.uid.clone().unwrap_or_default(),
             spec: application.spec.clone(),
             adopts_all_spellings: says(metadata, ADOPT_ALL_SPELLINGS, "true") == Some(true),
+            is_terminating: metadata.deletion_timestamp.is_some(),
         }
     }
 
@@ -72,11 +76,13 @@ impl Owner {
         may_adopt: bool,
     ) -> Decision {
         let object = &object.metadata;
-        let held = references(object).iter().find(|it| it.uid == self.uid);
+        let held = self.reference_on(object);
         let is_terminating = object.deletion_timestamp.is_some();
         match (held, self.objection(object, membership)) {
             (None, Some(objection)) => Decision::Leave(objection),
-            (None, None) if is_terminating => Decision::Leave(Objection::Terminating),
+            (None, None) if is_terminating || self.is_terminating => {
+                Decision::Leave(Objection::Terminating)
+            }
             (None, None) if !may_adopt => Decision::Leave(Objection::Disabled),
             (None, None) => Decision::Adopt,
             (Some(_), _) if is_terminating => Decision::Keep,
@@ -84,10 +90,7 @@ impl Owner {
             (Some(_), Some(Objection::ClusterScoped)) => {
                 Decision::Release(Objection::ClusterScoped)
             }
-            // Installers leave `controller` out of their references, and rely on them to uninstall.
-            (Some(held), Some(objection)) if held.controller == Some(false) => {
-                Decision::Release(objection)
-            }
+            (Some(held), Some(objection)) if looks_like_ours(held) => Decision::Release(objection),
             (Some(_), _) => Decision::Keep,
         }
     }
@@ -128,6 +131,12 @@ fn has_positive_term(selector: &LabelSelector) -> bool {
         .as_ref()
         .is_some_and(|labels| !labels.is_empty())
         || expressions.any(|it| matches!(it.operator.as_str(), "In" | "Exists"))
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
 }
 
 impl fmt::Display for Objection {

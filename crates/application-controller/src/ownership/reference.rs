@@ -15,7 +15,16 @@ pub(super) fn kind_in(reference: &OwnerReference) -> GroupKind {
     ))
 }
 
+/// Installers leave `controller` out of their references, and rely on them to uninstall.
+pub(super) fn looks_like_ours(reference: &OwnerReference) -> bool {
+    reference.controller == Some(false)
+}
+
 impl Owner {
+    pub(super) fn reference_on<'a>(&self, object: &'a ObjectMeta) -> Option<&'a OwnerReference> {
+        references(object).iter().find(|it| it.uid == self.uid)
+    }
+
     /// True for an earlier Application of the same name too.
     pub(super) fn is_named_by(&self, reference: &OwnerReference) -> bool {
         reference.name == self.name && kind_in(reference) == Application::name()
@@ -69,9 +78,9 @@ impl Owner {
         let is_ours = writers
             .iter()
             .any(|it| it.manager.as_deref() == Some(FIELD_MANAGER));
-        let looks_inherited = references(whole)
-            .iter()
-            .any(|it| it.uid == self.uid && it.block_owner_deletion == Some(true));
+        let looks_inherited = self
+            .reference_on(whole)
+            .is_some_and(|it| it.block_owner_deletion == Some(true));
         !writers.iter().any(is_installer) && (is_ours || looks_inherited)
     }
 }

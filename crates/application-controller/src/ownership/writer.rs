@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde_json::json;
 use trimtab::{Client, Decoded, Object, Objects, client::Patch};
 
-use super::{Decision, FIELD_MANAGER, Objection, Owned, Owner, ancestors};
+use super::{
+    Decision, FIELD_MANAGER, Objection, Owned, Owner, ancestors, reference::looks_like_ours,
+};
 use crate::{application::Application, kinds::Kinds, survey::Item};
 
 /// Tries to take a reference back from an object that others keep changing.
@@ -31,7 +33,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Adopts and releases, and leaves in each item how that went. Returns `false`, having
-    /// stopped, if the Application turns out to have changed or gone.
+    /// stopped, if the Application or its owners turn out to have changed, or it has gone.
     pub(crate) async fn carry_out(mut self, items: &mut [Item]) -> Result<bool> {
         let changes: Vec<_> = items.iter_mut().filter(|item| item.is_pending()).collect();
         if changes.is_empty() {
@@ -39,24 +41,53 @@ impl<'a> Writer<'a> {
         }
         let mut current = self.current().await?;
         for item in changes {
-            let Some(application) = current.as_ref().filter(|it| Owner::new(it) == self.owner)
-            else {
+            let Some(application) = &current else {
                 return Ok(false);
             };
             let is_adoption = item.decision == Decision::Adopt;
-            let outcome = match self.review(application, item).await {
-                Ok(()) if item.is_pending() => self.write(item).await,
-                Ok(()) => continue,
-                Err(error) => Err(error),
+            let review = self.review(application, item).await;
+            let is_due = review.is_ok() && item.is_pending();
+            let outcome = if is_due {
+                self.write(item).await
+            } else {
+                review
             };
             item.failure = outcome.err().map(|error| format!("{error:#}"));
-            current = self.current().await?;
-            // Even a write that failed may have been stored.
-            if is_adoption && current.is_none() {
-                self.undo(&item.object).await?;
+            if is_due && is_adoption {
+                // Even a write that failed may have been stored.
+                let confirmed = self.confirm(item).await;
+                if !matches!(confirmed, Ok(Some(_))) {
+                    self.undo(item).await?;
+                }
+                current = confirmed?;
+            } else if is_due {
+                current = self.current().await?;
             }
         }
         Ok(current.is_some())
+    }
+
+    /// The Application, if the adoption that was just written is still right. Of two writes that
+    /// close a cycle together, the later sees the other here.
+    async fn confirm(&mut self, item: &Item) -> Result<Option<Decoded<Application>>> {
+        let Some(application) = self.current().await? else {
+            return Ok(None);
+        };
+        self.ancestors = None;
+        let is_cycle = self.is_ancestor(&application, item).await?;
+        Ok((!is_cycle).then_some(application))
+    }
+
+    async fn is_ancestor(&mut self, application: &Application, item: &Item) -> Result<bool> {
+        let ancestors = match self.ancestors.take() {
+            Some(known) => known,
+            None => (ancestors::of(&application.metadata, self.kinds, &self.live).await)
+                .map_err(|error| format!("cannot rule out a cycle of owners: {error}")),
+        };
+        match self.ancestors.insert(ancestors) {
+            Ok(uids) => Ok(uids.contains(item.object.uid())),
+            Err(error) => bail!("{error}"),
+        }
     }
 
     /// Makes the checks that need the server, and changes the item's decision if one fails.
@@ -66,19 +97,8 @@ impl<'a> Writer<'a> {
         item: &mut Item,
     ) -> Result<()> {
         match item.decision {
-            Decision::Adopt => {
-                let ancestors = match self.ancestors.take() {
-                    Some(known) => known,
-                    None => (ancestors::of(&application.metadata, self.kinds, &self.live).await)
-                        .map_err(|error| format!("cannot rule out a cycle of owners: {error}")),
-                };
-                let ancestors = self.ancestors.insert(ancestors).as_ref();
-                if ancestors
-                    .map_err(|error| anyhow!("{error}"))?
-                    .contains(item.object.uid())
-                {
-                    item.decision = Decision::Leave(Objection::Cycle);
-                }
+            Decision::Adopt if self.is_ancestor(application, item).await? => {
+                item.decision = Decision::Leave(Objection::Cycle);
             }
             Decision::Release(objection) if objection != Objection::ClusterScoped => {
                 // The cache keeps no field managers.
@@ -98,16 +118,13 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// The Application as the server has it, unless it is gone, going or replaced.
+    /// The Application as the server has it, unless it is gone or would now decide otherwise.
     async fn current(&self) -> Result<Option<Decoded<Application>>> {
         let Owner {
-            namespace,
-            name,
-            uid,
-            ..
+            namespace, name, ..
         } = &self.owner;
         let found = self.live.get::<Application>((namespace, name)).await?;
-        Ok(found.filter(|it| it.uid() == uid && !it.object().is_terminating()))
+        Ok(found.filter(|it| Owner::new(it) == self.owner))
     }
 
     /// An object that has changed meanwhile stays pending, to be decided on again.
@@ -123,7 +140,7 @@ impl<'a> Writer<'a> {
         if !self.set_owners(&item.object, owners).await? {
             return Ok(());
         }
-        let application = format!("{}/{}", self.owner.namespace, self.owner.name);
+        let application = self.owner.to_string();
         match done {
             Decision::Leave(why) => tracing::info!(application, "released {item} ({why})"),
             _ if item.is_volume() => {
@@ -139,19 +156,28 @@ impl<'a> Writer<'a> {
     }
 
     /// Takes back a reference that was written too late, before the garbage collector acts on it.
-    async fn undo(&self, object: &Object<Owned>) -> Result<()> {
+    async fn undo(&self, item: &Item) -> Result<()> {
+        let object = &item.object;
         for _ in 0..UNDO_ATTEMPTS {
             let Some(now) = self.objects(object)?.get(object).await? else {
                 return Ok(());
             };
-            let owners = self.owner.removed_from(&now.metadata);
-            if owners == super::references(&now.metadata)
-                || self.set_owners(now.object(), owners).await?
+            // If the write met a conflict, an installer's reference may be there in its place.
+            if !self
+                .owner
+                .reference_on(&now.metadata)
+                .is_some_and(looks_like_ours)
             {
                 return Ok(());
             }
+            let owners = self.owner.removed_from(&now.metadata);
+            if self.set_owners(now.object(), owners).await? {
+                let application = self.owner.to_string();
+                tracing::info!(application, "released {item} (adoption not confirmed)");
+                return Ok(());
+            }
         }
-        None.with_context(|| format!("cannot take a late reference back from {object:?}"))
+        bail!("cannot take a late reference back from {item}")
     }
 
     /// Returns `false` if the object is no longer in this state.

@@ -1,6 +1,9 @@
 //! Making a survey from the cache. Nothing here writes.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use futures::future::join_all;
 use trimtab::{Client, Decoded, Error, Object, Query, api::Resource, readiness};
@@ -9,7 +12,7 @@ use super::{Item, Survey, nesting};
 use crate::{
     application::{Application, GroupKind},
     kinds::{Kinds, Miss, spelling},
-    ownership::{Membership, Owned, Owner},
+    ownership::{Decision, Membership, Objection, Owned, Owner},
     status,
 };
 
@@ -79,6 +82,7 @@ impl Surveyor<'_> {
                 }
             }
         }
+        drop_aliases(&mut survey.items);
         if let Err(error) =
             nesting::regrade_cycles(self.application, self.client, &mut survey.items).await
         {
@@ -194,7 +198,44 @@ impl Surveyor<'_> {
     }
 }
 
+/// Two groups can serve one object, as with Events. The entry with the best claim on it decides,
+/// or one would release what the other adopts.
+fn drop_aliases(items: &mut Vec<Item>) {
+    let mut best = HashMap::new();
+    let mut is_alias = vec![false; items.len()];
+    for (position, item) in items.iter().enumerate() {
+        let (uid, name) = (item.object.uid(), item.object.name());
+        if uid.is_empty() {
+            continue;
+        }
+        let is_misspelt = matches!(
+            item.decision,
+            Decision::Leave(Objection::Spelling) | Decision::Release(Objection::Spelling)
+        );
+        let rank = (item.readiness.is_none(), is_misspelt, position);
+        if let Some(rival) = best.insert((uid, name), rank) {
+            best.insert((uid, name), rank.min(rival));
+            let (.., loser) = rank.max(rival);
+            is_alias[loser] = true;
+        }
+    }
+    let mut is_alias = is_alias.into_iter();
+    items.retain(|_| is_alias.next() == Some(false));
+}
+
 impl Policy {
+    /// A mistake in the list would drop the kind that was meant from every Application.
+    pub(crate) async fn warn_of_absent_kinds(&self, kinds: &Kinds) {
+        let resolved = join_all(self.allowed_kinds.iter().map(|kind| kinds.resolve(kind))).await;
+        for (kind, resolved) in self.allowed_kinds.iter().zip(resolved) {
+            if let Err(Miss::Absent { likely }) = resolved {
+                let hint = likely.map(|it| format!("; did you mean {it}?"));
+                let hint = hint.unwrap_or_default();
+                tracing::warn!("--allowed-kinds: the server has no kind {kind}{hint}");
+            }
+        }
+    }
+
     fn allows(&self, kind: &GroupKind) -> bool {
         self.allowed_kinds.is_empty() || self.allowed_kinds.iter().any(|it| means(it, kind))
     }

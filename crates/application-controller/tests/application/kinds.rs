@@ -107,3 +107,35 @@ async fn a_kind_is_followed_once_installed_and_missed_once_removed() {
         .await;
     s.until_reason("web", "Error", "NoError").await;
 }
+
+#[tokio::test]
+async fn an_object_that_two_groups_serve_counts_once_and_is_adopted_once() {
+    let s = Scene::new().await;
+    let event = ("", "v1", "Event");
+    s.put(
+        event,
+        "a",
+        json!({ "involvedObject": { "namespace": s.ns } }),
+    )
+    .await;
+    let kinds = [("core", "", "Event"), ("events.k8s.io", "", "Event")];
+    let app = s.app("web", &kinds, json!({})).await;
+    let _running = s.start(&[]);
+    s.until_count("web", "1/1").await;
+    assert_eq!(s.owned(event, &app).await, ["a"]);
+    let patches = || async { s.patches("events") };
+    consistently(A_WHILE, "it stays adopted", patches, |&count| count == 1).await;
+}
+
+#[tokio::test]
+async fn an_allowed_kind_that_the_server_lacks_is_pointed_out() {
+    let s = Scene::new().await;
+    let arguments = ["--dry-run", "--allowed-kinds=Deployment,Service"];
+    let output = s.command(&arguments).output().await.unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        log.contains("no kind Deployment; did you mean Deployment.apps?")
+            && !log.contains("no kind Service"),
+        "{log}"
+    );
+}

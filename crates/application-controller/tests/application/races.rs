@@ -95,3 +95,46 @@ async fn a_kind_dropped_while_its_first_adoption_is_under_way_is_still_released(
     until_answered(&s, 2).await;
     assert!(s.owned(MAP, &app).await.is_empty());
 }
+
+#[tokio::test]
+async fn a_reference_that_lands_after_adoption_was_turned_off_is_taken_back_at_once() {
+    let s = Scene::new().await;
+    let (app, _running, stall) = about_to_adopt(&s).await;
+    // No further run can begin.
+    s.proxy
+        .rule(|it| it.is_write() && it.group == APP.0, Fault::Stall);
+    s.respec("web", json!({ "addOwnerRef": false })).await;
+    stall.remove();
+    until_answered(&s, 2).await;
+    assert!(s.owned(MAP, &app).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_reference_is_taken_back_if_the_application_cannot_be_read_afterwards() {
+    let s = Scene::new().await;
+    let (app, _running, stall) = about_to_adopt(&s).await;
+    let refusal = s.proxy.rule(
+        |it| it.is("get", "applications"),
+        Fault::Fail(Reply::status(403)),
+    );
+    stall.remove();
+    until_answered(&s, 2).await;
+    assert!(s.owned(MAP, &app).await.is_empty());
+    refusal.remove();
+    s.until_owned(MAP, &app, &["late"]).await;
+}
+
+#[tokio::test]
+async fn a_reference_that_closes_a_cycle_with_one_made_meanwhile_is_taken_back() {
+    let s = Scene::new().await;
+    let (app, _running, stall) = about_to_adopt(&s).await;
+    let mut umbrella = owned_by(&[reference(&s.get(MAP, "late").await, json!({}))]);
+    umbrella["spec"] = app["spec"].clone();
+    umbrella["spec"]["componentKinds"] = entries(&[APP]);
+    let umbrella = s.put(APP, "umbrella", umbrella).await;
+    s.until_owned(APP, &umbrella, &["web"]).await;
+    stall.remove();
+    let why = s.until_reason("web", "Adopted", "Withheld").await;
+    assert_eq!(why, "ConfigMap/late (an owner of this Application)");
+    assert!(s.owned(MAP, &app).await.is_empty());
+}

@@ -213,3 +213,23 @@ async fn a_dry_run_prints_adoptions_and_releases_writes_nothing_and_exits() {
     );
     assert_eq!(s.proxy.count(Request::is_write), 0);
 }
+
+#[tokio::test]
+async fn an_application_that_a_finalizer_holds_still_releases_but_adopts_no_more() {
+    let s = Scene::new().await;
+    s.put_all(MAP, &["goes", "rescued"]).await;
+    let app = s.app("web", &[MAP], json!({})).await;
+    let finalizers = |list: Value| json!({ "metadata": { "finalizers": list } });
+    s.patch(APP, "web", finalizers(json!(["example.com/hold"])))
+        .await;
+    let _running = s.start(&[]);
+    let status = s.until_count("web", "2/2").await;
+    s.delete(APP, "web").await;
+
+    s.put_all(MAP, &["new"]).await;
+    s.patch(MAP, "rescued", labelled("other")).await;
+    s.until_owned(MAP, &app, &["goes"]).await;
+    assert_eq!(s.get(APP, "web").await["status"], status);
+    s.patch(APP, "web", finalizers(Value::Null)).await;
+    s.until_left(MAP, &["new", "rescued"]).await;
+}
