@@ -2,7 +2,8 @@
 FROM rust:1.95-trixie AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --package application-controller --bin kube-app-manager
+# With --workspace, the dependencies have the features that the benchmark measures.
+RUN cargo build --release --locked --workspace --bin kube-app-manager
 
 FROM gcr.io/distroless/cc-debian13
 # Upstream's manifests name this path, and its image runs as nobody.

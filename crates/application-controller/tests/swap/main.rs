@@ -177,11 +177,7 @@ async fn our_manifests_are_valid_and_grant_enough_even_for_a_crd_without_a_statu
 fn the_image_has_upstreams_path_and_user_and_our_rust_version() {
     let dockerfile = fs::read_to_string("../../Dockerfile").unwrap();
     let toolchain = concat!("FROM rust:", env!("CARGO_PKG_RUST_VERSION"), "-");
-    let build = concat!(
-        "--package ",
-        env!("CARGO_PKG_NAME"),
-        " --bin kube-app-manager"
-    );
+    let build = "--workspace --bin kube-app-manager";
     for expected in [
         toolchain,
         build,
