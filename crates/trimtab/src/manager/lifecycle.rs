@@ -9,7 +9,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 #[cfg(feature = "webhooks")]
 use super::webhooks::Serving;
 use super::{
-    Addresses, Handle, Manager, Namespaces, leader::Elector, metrics, namespaces,
+    Addresses, Handle, Manager, Namespaces, Options, leader::Elector, metrics, namespaces,
     options::check_name, probes::Probes, shared::Shared,
 };
 use crate::{
@@ -23,6 +23,9 @@ const FIRST_CAMPAIGN: Duration = Duration::from_secs(1);
 
 /// How long a scrape or a probe in progress may hold up the exit.
 const LAST_SCRAPE: Duration = Duration::from_secs(1);
+
+/// Covers the lock's release, the last webhook calls and the last scrape.
+const LAST_STEPS: Duration = Duration::from_secs(5);
 
 /// A running manager, which is also its [`Handle`]. Dropping it ends everything at once, as a
 /// crash would: the Lease is left to expire.
@@ -207,6 +210,14 @@ impl Drop for Started {
         self.shut_down();
         self.cancel_work();
     }
+}
+
+/// How long [`Started::stop`] can take on a runtime that is not blocked.
+pub(super) fn longest_stop(options: &Options) -> Duration {
+    let waiting = options
+        .shutdown_timeout
+        .max(options.webhooks.shutdown_delay);
+    waiting.saturating_add(LAST_STEPS)
 }
 
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {

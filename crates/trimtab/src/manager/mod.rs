@@ -214,11 +214,15 @@ impl Manager {
     }
 
     /// Runs until SIGTERM or SIGINT, then shuts down in order. A second signal ends the process
-    /// at once, with status 1. Under the `manifests` subcommand it prints those instead.
+    /// at once, with status 1. Whatever still runs, the process ends with status 0 five seconds
+    /// after the shutdown's timeout and the webhooks' delay have both passed.
+    ///
+    /// Under the `manifests` subcommand it prints those instead.
     pub async fn run(self) -> Result<()> {
-        let signal = signals::first()
+        let signalled = signals::listen(lifecycle::longest_stop(&self.options))
+            .await
             .map_err(|error| Error::setup(format!("cannot listen for signals: {error}")))?;
-        self.run_until(signal).await
+        self.run_until(signalled.cancelled()).await
     }
 
     /// Runs until `stop` ends, then shuts down in order. It leaves signals alone.

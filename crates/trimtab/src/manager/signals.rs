@@ -1,18 +1,41 @@
 //! The signals that ask a process to end.
 
-use std::io;
+use std::{io, process, thread, time::Duration};
 
-/// Listens from now on. The future ends at the first signal, and a second one ends the process.
-pub(super) fn first() -> io::Result<impl Future<Output = ()>> {
-    let mut signals = Signals::listen()?;
-    Ok(async move {
-        signals.next().await;
-        tokio::spawn(async move {
-            signals.next().await;
-            tracing::warn!("got a second signal; exiting at once");
-            std::process::exit(1);
-        });
-    })
+use tokio::{runtime, sync::oneshot, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+/// Listens from now on, and cancels the token at the first signal. The process then ends at a
+/// second one, or after `deadline`.
+///
+/// It has a thread of its own, because work that blocks can stall the program's runtime, or keep
+/// that runtime from ending after it has dropped its tasks.
+pub(super) async fn listen(deadline: Duration) -> io::Result<CancellationToken> {
+    let (report, reported) = oneshot::channel();
+    let work = move || {
+        let signalled = CancellationToken::new();
+        let built = runtime::Builder::new_current_thread().enable_all().build();
+        match built.and_then(|it| Ok((it.block_on(async { Signals::listen() })?, it))) {
+            Ok((signals, runtime)) => {
+                drop(report.send(Ok(signalled.clone())));
+                runtime.block_on(obey(signals, signalled, deadline));
+            }
+            Err(error) => drop(report.send(Err(error))),
+        }
+    };
+    thread::Builder::new().name("signals".into()).spawn(work)?;
+    reported.await.map_err(io::Error::other)?
+}
+
+async fn obey(mut signals: Signals, signalled: CancellationToken, deadline: Duration) {
+    signals.next().await;
+    signalled.cancel();
+    if timeout(deadline, signals.next()).await.is_ok() {
+        tracing::warn!("got a second signal; exiting at once");
+        process::exit(1);
+    }
+    tracing::warn!(?deadline, "still running after the signal; exiting now");
+    process::exit(0);
 }
 
 #[cfg(unix)]

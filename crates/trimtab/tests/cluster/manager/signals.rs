@@ -167,3 +167,86 @@ async fn a_second_signal_ends_the_process_at_once() {
     a.signal(Signal::TERM);
     assert_eq!(a.exit_code().await, Some(1));
 }
+
+fn block_for_ever() {
+    tracing::info!("blocked");
+    loop {
+        std::thread::park();
+    }
+}
+
+#[tokio::test]
+async fn a_second_signal_ends_a_process_whose_runtime_is_blocked() {
+    if let Some((manager, _)) = as_replica() {
+        // A test's runtime has one thread, as in a Pod with one CPU.
+        let block = |_| async {
+            block_for_ever();
+            Ok::<_, Error>(())
+        };
+        return manager.task("block", block).run().await.unwrap();
+    }
+    let site = Site::new().await;
+    let proxy = site.proxy().await;
+    let a = Replica::spawn(&site, &proxy, &["--graceful-shutdown-timeout=1h"]);
+    a.until_logged("blocked").await;
+    a.signal(Signal::INT);
+    a.signal(Signal::TERM);
+    assert_eq!(a.exit_code().await, Some(1));
+}
+
+#[tokio::test]
+async fn work_that_cannot_be_cancelled_does_not_keep_the_process_past_its_deadline() {
+    if let Some((manager, _)) = as_replica() {
+        let block = |_| tokio::task::spawn_blocking(block_for_ever);
+        return manager.leader_task("block", block).run().await.unwrap();
+    }
+    let site = Site::new().await;
+    let proxy = site.proxy().await;
+    let flags = [
+        "--graceful-shutdown-timeout=100ms",
+        "--webhook-shutdown-delay=0",
+    ];
+    let a = Replica::spawn(&site, &proxy, &flags);
+    a.until_logged("blocked").await;
+    a.signal(Signal::TERM);
+    assert_eq!(a.exit_code().await, Some(0));
+}
+
+#[tokio::test]
+async fn a_leader_outlives_an_outage_and_hands_over_to_a_warm_standby_on_sigterm() {
+    if let Some((manager, _)) = as_replica() {
+        let report = async |map: Object<ConfigMap>, _: Context| {
+            tracing::info!("reconciled {}", map.name());
+            Ok::<_, Error>(Action::Done)
+        };
+        let controller = Controller::of::<ConfigMap>("report").reconcile(report);
+        return manager.add(controller).run().await.unwrap();
+    }
+    let site = Site::new().await;
+    let (a_proxy, b_proxy) = (site.proxy().await, site.proxy().await);
+    site.put("before", "1").await;
+    // Its claim outlasts the test, so only a release lets the standby lead.
+    let flags = [
+        "--leader-elect-lease-duration=1h",
+        "--leader-elect-renew-deadline=2s",
+        "--leader-elect-retry-period=200ms",
+    ];
+    let a = Replica::spawn(&site, &a_proxy, &flags);
+    a.until_logged("reconciled before").await;
+
+    let outage = a_proxy.refuse();
+    a.until_logged("lost leadership").await;
+    site.put("during", "1").await;
+    assert_eq!(get(a.address_of("probes").await, "/healthz").await.0, 200);
+    outage.remove();
+    a.until_logged("reconciled during").await;
+
+    let b = Replica::spawn(&site, &b_proxy, &[]);
+    until_status(b.address_of("probes").await, "/readyz", 200).await;
+    a.signal(Signal::TERM);
+    assert_eq!(a.exit_code().await, Some(0));
+    b.until_logged("reconciled during").await;
+    b.signal(Signal::TERM);
+    assert_eq!(b.exit_code().await, Some(0));
+    assert_eq!(site.holder().await, "");
+}
