@@ -7,12 +7,13 @@ mod fixture;
 
 use std::{env, process::Stdio, time::Duration};
 
+use k8s_openapi::api::core::v1::ConfigMap;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     process::{Child, Command},
 };
-use trimtab::manager::Started;
+use trimtab::{manager::Started, webhook::Webhooks};
 use trimtab_testkit::consistently;
 
 use self::fixture::*;
@@ -103,14 +104,22 @@ async fn promtool_finds_no_fault_in_the_metrics() {
     let awkward = "a \"quoted\\\" name";
     let manager = site
         .candidate("ours", site.plane.config())
-        .add(journal.controller(awkward));
+        .add(journal.controller(awkward))
+        .webhooks(Webhooks::new().validating::<ConfigMap>(async |_, _| Ok(())))
+        .configure(|options| {
+            options.webhooks.address = Some(any_port());
+            options.webhooks.server.cert_dir = site.plane.webhook_cert_dir().unwrap();
+        });
     let manager = manager.start().await.unwrap();
     journal.until(&format!("{awkward} saw x=1")).await;
     let (_, page) = get(manager.addresses().metrics, "/metrics").await;
-    assert!(
-        page.contains("workqueue_adds_total{") && page.contains("trimtab_cache_objects{"),
-        "{page}"
-    );
+    for series in [
+        "workqueue_adds_total{",
+        "trimtab_cache_objects{",
+        "webhook_requests_total{",
+    ] {
+        assert!(page.contains(series), "{page}");
+    }
 
     let mut promtool = program("PROMTOOL");
     let mut promtool = promtool

@@ -1,5 +1,7 @@
 //! Webhooks under a manager.
 
+use std::{fs, os::unix::fs::symlink, path::Path};
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use rustix::process::Signal;
 use trimtab::webhook::{Hook, Refusal, Webhooks};
@@ -191,4 +193,59 @@ async fn webhooks_need_a_certificate_unless_they_are_switched_off() {
         "{error}"
     );
     assert_eq!(start(false).await.unwrap().addresses().webhooks, None);
+}
+
+/// Points a Secret volume at `folder`, in one step as the kubelet does.
+fn mount(volume: &Path, folder: &Path) {
+    symlink(folder, volume.join("..data_tmp")).unwrap();
+    fs::rename(volume.join("..data_tmp"), volume.join("..data")).unwrap();
+}
+
+#[tokio::test]
+async fn the_api_server_gets_a_swapped_certificate_and_a_bad_pair_keeps_the_old_one() {
+    let site = Site::new().await;
+    let trusted = site.plane.webhook_cert_dir().unwrap();
+    let [volume, spare] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (volume, spare) = (volume.path(), spare.path());
+    let unsigned = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    fs::write(spare.join("tls.crt"), unsigned.cert.pem()).unwrap();
+    fs::write(spare.join("tls.key"), unsigned.signing_key.serialize_pem()).unwrap();
+    for file in ["tls.crt", "tls.key"] {
+        symlink(Path::new("..data").join(file), volume.join(file)).unwrap();
+    }
+    mount(volume, spare);
+    let manager = site.manager(site.plane.config());
+    let manager = serving(&site, manager, gatekeeper(&site.ns))
+        .configure(|options| options.webhooks.server.cert_dir = volume.into());
+    let manager = manager.start().await.unwrap();
+    let port = manager.addresses().webhooks.unwrap().port();
+    let server = site.plane.webhook_client_config(port);
+    let hooks = gatekeeper(&site.ns).manifests(&site.ns, &server).unwrap();
+    let registered = site.plane.register_webhooks(port, &hooks.validating).await;
+    let bad = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "bad" } });
+    let refusal = || async { format!("{:?}", site.plane.apply(&site.ns, &bad).await) };
+    let why = refusal().await;
+    assert!(why.contains("x509"), "{why}");
+
+    // The API server has no connection yet, so its next call needs a handshake.
+    let until_counted = async |series: &str, least: u64| {
+        let count = || async {
+            let (_, page) = get(manager.addresses().metrics, "/metrics").await;
+            let value = page.lines().find_map(|line| line.strip_prefix(series));
+            value.unwrap().trim().parse::<u64>().unwrap()
+        };
+        eventually(series, count, |count| *count >= least).await
+    };
+    mount(volume, &trusted);
+    let reads = until_counted("certwatcher_read_certificate_total", 0).await;
+    until_counted("certwatcher_read_certificate_total", reads + 2).await;
+    fs::copy(trusted.join("tls.key"), spare.join("tls.key")).unwrap();
+    mount(volume, spare);
+    until_counted("certwatcher_read_certificate_errors_total", 1).await;
+    let why = refusal().await;
+    assert!(why.contains("a bad name"), "{why}");
+    site.plane
+        .unregister_webhooks(&registered.unwrap())
+        .await
+        .unwrap();
 }
