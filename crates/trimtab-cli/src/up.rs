@@ -1,11 +1,14 @@
 //! `trimtab up`.
 
-use std::{path::PathBuf, pin::pin};
+use std::{path::PathBuf, pin::pin, time::Duration};
 
 use anyhow::Result;
+use tokio::time::timeout;
 use trimtab_testkit::{Builder, ControlPlane, Installer};
 
 use crate::{signal, terminal};
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,9 +59,12 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         () = &mut stop => return Ok(()),
     };
     announce(&plane)?;
-    stop.await;
+    let mut health = Ok(());
+    while health.is_ok() && timeout(CHECK_INTERVAL, &mut stop).await.is_err() {
+        health = plane.check_running().await;
+    }
     plane.stop().await;
-    Ok(())
+    Ok(health?)
 }
 
 pub(crate) fn announce(plane: &ControlPlane) -> Result<()> {

@@ -1,7 +1,8 @@
 //! The commands that start a control plane of their own.
 
-use std::{fs, path::Path};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 use trimtab_testkit::{Installer, Program, eventually};
 
@@ -44,6 +45,25 @@ async fn up_serves_until_ctrl_c_and_its_folder_keeps_the_objects() {
             .fails_with(&["Check that the cluster is running"]);
     }
     assert_eq!(uids[0], uids[1]);
+}
+
+#[tokio::test]
+async fn up_fails_when_a_server_ends() {
+    let temporary = tempfile::tempdir().unwrap();
+    let wrapper = temporary.path().join("api-server");
+    let real = Installer::new(Installer::DEFAULT_VERSION).find(Program::ApiServer);
+    let real = real.unwrap().display().to_string();
+    let script = format!("#!/bin/sh\necho $$ >\"$0.pid\"\nexec '{real}' \"$@\"\n");
+    fs::write(&wrapper, script).unwrap();
+    fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o700)).unwrap();
+    let mut command = with_servers("up", temporary.path());
+    let mut up = Live::start(command.env("TEST_ASSET_KUBE_APISERVER", &wrapper));
+    up.line().await;
+
+    let pid = fs::read_to_string(wrapper.with_extension("pid")).unwrap();
+    let pid = Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
+    kill_process(pid, Signal::KILL).unwrap();
+    assert_eq!(up.end().await.code(), Some(1));
 }
 
 fn assert_empty(folder: &Path) {

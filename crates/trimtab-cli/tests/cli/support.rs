@@ -182,9 +182,13 @@ impl Live {
     }
 
     /// Sends Ctrl-C, and waits for the end.
-    pub(crate) async fn interrupt(mut self) -> ExitStatus {
+    pub(crate) async fn interrupt(self) -> ExitStatus {
         let pid = Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap();
         kill_process(pid, Signal::INT).unwrap();
+        self.end().await
+    }
+
+    pub(crate) async fn end(mut self) -> ExitStatus {
         timeout(PATIENCE, self.child.wait()).await.unwrap().unwrap()
     }
 }

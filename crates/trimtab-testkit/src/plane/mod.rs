@@ -243,6 +243,11 @@ impl ControlPlane {
             .await
     }
 
+    /// Fails, with the end of its log, if one of the servers has exited.
+    pub async fn check_running(&self) -> Result<()> {
+        self.own()?.servers.lock().await.check_running()
+    }
+
     /// Stops the servers in good order. Dropping kills them instead.
     pub async fn stop(self) {
         if let Some(own) = &self.own {

@@ -124,14 +124,8 @@ impl Servers {
         loop {
             let is_ready = tokio::time::timeout(PROBE_LIMIT, probe()).await == Ok(true);
             // An etcd that lost its port has exited, although whoever won the port answers.
-            for running in self
-                .etcd
-                .iter_mut()
-                .chain(&mut self.api_server)
-                .chain([&mut server])
-            {
-                running.check_running()?;
-            }
+            self.check_running()?;
+            server.check_running()?;
             if is_ready {
                 return Ok(server);
             }
@@ -140,6 +134,17 @@ impl Servers {
             }
             tokio::time::sleep(wait::INTERVAL).await;
         }
+    }
+
+    pub(super) fn check_running(&mut self) -> Result<()> {
+        let all = [
+            &mut self.etcd,
+            &mut self.api_server,
+            &mut self.controller_manager,
+        ];
+        all.into_iter()
+            .flatten()
+            .try_for_each(Server::check_running)
     }
 
     pub(super) fn kill_api_server(&mut self) {
