@@ -135,3 +135,21 @@ async fn a_kind_whose_conditions_have_no_generation_settles_too() {
         assert_eq!(f.writes(), 1);
     }
 }
+
+#[tokio::test]
+async fn a_status_that_names_what_was_listed_is_written_once() {
+    let f = Fixture::with_shop().await;
+    let all = f.put_many(25, "1").await;
+    for _restart in 0..2 {
+        let puppet = f.puppet("a");
+        let run = puppet.run().await;
+        for client in [Client::clone(&run), run.live()] {
+            let listed = client.list::<ConfigMap>(&f.here()).await.unwrap();
+            let status = json!({ "sign": names(&listed).join(",") });
+            run.set_status(status, []).await.unwrap();
+        }
+    }
+    let shop = f.stored(&kind_of::<Shop>(), "a").await;
+    assert_eq!(shop["status"]["sign"], all.join(","));
+    assert_eq!(f.writes(), 1);
+}

@@ -164,3 +164,43 @@ async fn asking_for_state_that_was_never_given_names_its_type() {
     let running = start(&f, of_maps(&f, &log).reconcile(reconcile)).await;
     until_error(&running, "no u16 was given to `with`").await;
 }
+
+#[tokio::test]
+async fn a_kind_that_vanishes_unseen_is_reported_and_its_objects_go_only_once_a_list_says_so() {
+    const GROUP: &str = "vanishing.controller.trimtab.test";
+    let (f, log) = (Fixture::new().await, Log::new());
+    let kind = install_widgets(f.plane, GROUP, &any_spec()).await;
+    put_widget(&f, &kind, "w", json!({})).await;
+    let on_gone = async |_: Gone<DynamicObject>, ctx: Context| note(&ctx, "gone");
+    let controller = of_widgets(&f, &kind, &log).on_gone(on_gone);
+    let running = start(&f, controller.reconcile(note_cause)).await;
+    log.take(&["w start"]).await;
+    f.hold_watches(1).await;
+    let definitions = kube::Api::<CustomResourceDefinition>::all(f.plane.client());
+    let (name, params) = (format!("widgets.{GROUP}"), Default::default());
+    definitions.delete(&name, &params).await.unwrap();
+    let is_gone = || async { definitions.get_opt(&name).await.unwrap().is_none() };
+    eventually("the definition is gone", is_gone, |it| *it).await;
+    f.proxy.cut(Request::is_watch);
+    until_error(&running, "Widget").await;
+    log.assert_quiet().await;
+    install_widgets(f.plane, GROUP, &any_spec()).await;
+    log.take(&["gone"]).await;
+}
+
+#[tokio::test]
+async fn a_forbidden_namespace_holds_up_no_other_and_is_reconciled_once_it_is_allowed() {
+    let ((f, user), log) = (Fixture::as_user("one-of-two").await, Log::new());
+    let closed = namespace().await;
+    f.grant(&user, &f.ns, &["list", "watch"]).await;
+    f.put_in(&closed, "b", "").await;
+    f.client.cache().set_namespaces([&f.ns, &closed]);
+    let note_name = async |map: Object<ConfigMap>, ctx: Context| note(&ctx, map.name());
+    let controller = Controller::of::<ConfigMap>("test").with(log.clone());
+    let running = controller.reconcile(note_name).start(&f.client);
+    until_error(&running, &closed).await;
+    f.put("a", "").await;
+    log.take(&["a"]).await;
+    f.grant(&user, &closed, &["list", "watch"]).await;
+    log.take(&["b"]).await;
+}

@@ -347,3 +347,30 @@ async fn the_lease_is_in_the_contexts_namespace_by_default() {
     a.stop().await;
     assert_eq!(site.holder().await, "");
 }
+
+#[tokio::test]
+async fn a_run_is_cancelled_when_the_lease_is_lost_and_starts_afresh_in_the_next_term() {
+    let (site, journal) = (Site::new().await, Journal::default());
+    let (proxy, held) = (site.proxy().await, Arc::new(()));
+    site.put("x", "1").await;
+    let (noted, runs) = (journal.clone(), Arc::downgrade(&held));
+    let hang = move |_: Object<ConfigMap>, _: Context| {
+        let held = runs.upgrade();
+        noted.note("began");
+        async move {
+            let _held = held;
+            std::future::pending::<trimtab::Result<Action>>().await
+        }
+    };
+    let a = site.candidate("a", proxy.config()).configure(short_lease);
+    let a = a.add(Controller::of::<ConfigMap>("hang").reconcile(hang));
+    let _a = a.start().await.unwrap();
+    journal.until("began").await;
+
+    let stall = proxy.rule(is_for_lease, Fault::Stall);
+    let holders = || async { Arc::strong_count(&held) };
+    eventually("the run is dropped", holders, |it| *it == 1).await;
+    let earlier = journal.times("began").len();
+    stall.remove();
+    journal.until_times("began", earlier + 1).await;
+}
