@@ -60,6 +60,10 @@ impl<'a> OwnWrite<'a> {
         }
     }
 
+    pub(crate) fn version_before(&self) -> Option<&str> {
+        self.before.as_ref().map(Object::resource_version)
+    }
+
     pub(crate) fn finish(mut self, outcome: Outcome<'_>) {
         let (kind, before) = (self.kind, self.before.as_ref());
         match outcome {

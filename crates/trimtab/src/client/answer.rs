@@ -13,7 +13,9 @@ pub(crate) enum Answer {
     Object(Object),
     /// It is gone. `last` is the reply, if that was the object.
     Gone { uid: String, last: Option<Object> },
-    /// The reply is something else, such as a `Scale`.
+    /// The reply is a `Scale`, which has the object's UID and version but not its content.
+    Scaled(Object),
+    /// The reply is something else.
     Other,
 }
 
@@ -55,6 +57,9 @@ impl Answer {
         let Ok(object) = kind.whole.wrap(Encoded::json(&reply.body)) else {
             return Self::of_status(verb, reply);
         };
+        if subresource == Some("scale") {
+            return Self::Scaled(object);
+        }
         let is_plainly_the_object = matches!(subresource, None | Some("status"));
         if is_plainly_the_object && verb != Verb::Delete && !object.is_terminating() {
             return Self::Object(object);

@@ -170,8 +170,8 @@ impl Client {
     /// A client for which a bare name, or a body without a namespace, is in this namespace.
     /// Queries are not affected.
     #[must_use]
-    pub fn default_namespace(&self, namespace: impl Into<Arc<str>>) -> Self {
-        self.derive(|settings| settings.default_namespace = Some(namespace.into()))
+    pub fn default_namespace(&self, namespace: impl AsRef<str>) -> Self {
+        self.derive(|settings| settings.default_namespace = Some(namespace.as_ref().into()))
     }
 
     /// This client, turned to the cluster and the cache of `other`. In a reconcile, its reads are

@@ -38,6 +38,8 @@ pub(crate) struct Written<'a> {
     pub(crate) namespace: &'a str,
     pub(crate) name: &'a str,
     pub(crate) answer: &'a Answer,
+    /// It was answered with a version that the cache had before it was sent.
+    pub(crate) changed_nothing: bool,
 }
 
 /// One write, before the client's settings are applied to it.
@@ -198,10 +200,12 @@ impl<K: View> Objects<K> {
         };
         let answer = Answer::of(kind, verb, subresource, &reply);
         if let Some(own) = own {
+            let changed_nothing = matches!(&answer, Answer::Object(it) | Answer::Scaled(it)
+                if own.version_before() == Some(it.resource_version()));
             match &answer {
                 Answer::Object(_) => own.finish(Outcome::Written(Encoded::json(&reply.body))),
                 Answer::Gone { uid, .. } => own.finish(Outcome::Deleted { uid }),
-                Answer::Other => drop(own),
+                Answer::Scaled(_) | Answer::Other => drop(own),
             }
             let generated = if let Answer::Object(object) = &answer {
                 object.name()
@@ -216,6 +220,7 @@ impl<K: View> Objects<K> {
                 namespace,
                 name: generated,
                 answer: &answer,
+                changed_nothing,
             };
             settings
                 .on_write

@@ -26,9 +26,10 @@ impl Mark {
     /// The changes that a write can have caused.
     pub(super) fn of_write(written: &Written<'_>) -> [Option<Self>; 2] {
         match written.answer {
-            // A status write that changes nothing is answered with the latest version, which may
-            // be a user's edit. It cannot have raised the generation.
-            Answer::Object(object) => [
+            // Such a write is answered with the latest version, which may be a user's edit.
+            _ if written.changed_nothing => [None, None],
+            // If that edit is still on its way, a status write cannot have raised the generation.
+            Answer::Object(object) | Answer::Scaled(object) => [
                 Some(Self::change(object, false)),
                 (written.subresource != Some("status")).then(|| Self::change(object, true)),
             ],
@@ -44,6 +45,8 @@ pub(super) struct Signal {
     pub(super) trigger: Trigger,
     /// The object was read only to see whether it had to be written.
     pub(super) is_drift: bool,
+    /// From here on the cleanups run, and they have not failed yet.
+    pub(super) begins_cleanup: bool,
 }
 
 impl Signal {
@@ -59,6 +62,7 @@ impl From<Cause> for Signal {
         Self {
             trigger: cause.into(),
             is_drift: false,
+            begins_cleanup: false,
         }
     }
 }

@@ -203,7 +203,8 @@ impl Reader for Rerun {
                     false => Mark::change(&object, false),
                 };
                 Signal {
-                    is_drift: purpose == Purpose::Drift,
+                    // A child that the run itself deleted has to be applied again.
+                    is_drift: purpose == Purpose::Drift && !removed,
                     ..Signal::about(Cause::Read, object, mark)
                 }
             }

@@ -241,3 +241,32 @@ async fn a_malformed_child_is_refused_by_its_fault() {
     }
     assert_eq!(f.writes(), 0);
 }
+
+#[tokio::test]
+async fn a_child_that_its_own_run_deletes_is_made_again() {
+    let f = Fixture::with_shop().await;
+    let puppet = f.puppet("a");
+    let run = puppet.run().await;
+    let applied = run.apply_owned(&child("x", "1")).await.unwrap();
+    run.delete::<ConfigMap>(&applied).await.unwrap();
+    drop(run);
+    let again = puppet.run().await.apply_owned(&child("x", "1")).await;
+    assert!(again.unwrap().was_created());
+}
+
+#[tokio::test]
+async fn a_child_that_loses_the_label_of_a_filtered_cache_gets_it_back() {
+    let f = Fixture::with_shop().await;
+    let labelled = f.here().label_eq("v", "1");
+    f.declare(Scope::new().matching(labelled.clone()));
+    let puppet = Puppet::start(f.shops("shops", "a"), &f.client);
+    let x = child("x", "1");
+    let mut events = f.follow(&labelled).await;
+    puppet.run().await.apply_owned(&x).await.unwrap();
+    events.next().await.unwrap();
+    let strip = json!({ "metadata": { "labels": null } });
+    f.tamper(&maps(), "x", strip).await;
+    let repaired = puppet.run().await.apply_owned(&x).await.unwrap();
+    assert!(repaired.was_changed() && !repaired.was_created());
+    assert_eq!(f.names(&labelled).await, ["x"]);
+}

@@ -3,6 +3,7 @@
 mod faults;
 mod finalizers;
 mod lifetime;
+mod own_writes;
 mod predicates;
 mod queueing;
 mod tracking;
