@@ -16,6 +16,7 @@ use super::{
     Gate, Key,
     builder::{Spec, Work},
     context::Extension,
+    deletions::Deletions,
     echoes::{Mark, Signal},
     history::History,
     metrics::Series,
@@ -39,6 +40,7 @@ pub(super) struct Engine {
     pub(super) shared: Mutex<Vec<Extension>>,
     /// Set before the first run, if an object with a finalizer can stop matching.
     pub(super) claim: OnceLock<Claim>,
+    pub(super) deletions: Deletions,
     pub(super) runs: AtomicU64,
     pub(super) work_is_ready: Notify,
     pub(super) timers_changed: Notify,

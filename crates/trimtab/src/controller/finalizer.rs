@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use trimtab_store::Object;
 
 use super::{
-    Action, BoxError, Cause, Context, echoes::Mark, handler::Erased, run::Run, source::read_as,
+    Action, BoxError, Context, echoes::Mark, handler::Erased, run::Run, source::read_as,
     strays::Claim,
 };
 use crate::{Client, Result, client::Patch};
@@ -43,7 +43,7 @@ pub(super) async fn around(
     reconcile: &Erased<Object, Action>,
 ) -> Result<Action, BoxError> {
     if object.is_terminating() {
-        return clean_up(run, object).await;
+        return clean_up(run, object, None).await;
     }
     let mut names = finalizers_of(&object)?;
     let present = names.len();
@@ -53,15 +53,14 @@ pub(super) async fn around(
         }
     }
     let claim = run.engine.claim.get();
-    let written = match claim {
-        _ if names.len() > present => Some(set(run.client(), &object, &names, claim).await),
-        Some(claim) if is_due(claim, run, &object).await? => {
-            Some(claim.set(run.client(), &object, true).await)
-        }
-        _ => None,
+    let is_due = match claim {
+        _ if names.len() > present => true,
+        Some(claim) => is_due(claim, run, &object).await?,
+        None => false,
     };
-    if let Some(written) = written {
-        object = match written {
+    if is_due {
+        let annotations = claim.map(|claim| claim.annotations(true));
+        object = match set(run.client(), &object, &names, annotations).await {
             Ok(object) => object,
             // The next run decides anew: by now it may be terminating, or no longer match.
             Err(error) if error.is_conflict() || error.is_not_found() => return Ok(Action::Retry),
@@ -74,15 +73,17 @@ pub(super) async fn around(
             .echoes
             .expect(mark, &run.key, 1, true);
     }
+    if claim.is_some() {
+        run.engine.schedule.lock().note_claimed(&run.key);
+    }
     let context = Context::new(run, Some(&object));
     reconcile(object, context).await
 }
 
 /// A mere change never overwrites another's claim, or two whose queries overlap would take turns.
 async fn is_due(claim: &Claim, run: &Run, object: &Object) -> Result<bool> {
-    let may_be_new = |cause| matches!(cause, Cause::Start | Cause::Created | Cause::Retry);
     Ok(match claim.is_on(&run.fenced, object).await? {
-        Some(is_ours) => !is_ours && run.triggers.iter().any(|it| may_be_new(it.cause)),
+        Some(is_ours) => !is_ours && !run.engine.schedule.lock().was_claimed(&run.key),
         None => true,
     })
 }
@@ -96,18 +97,17 @@ pub(super) async fn release(run: &Arc<Run>, object: Object) -> Result<Option<Act
     if claim.is_on(&run.fenced, &object).await? != Some(true) {
         return Ok(None);
     }
-    let action = clean_up(run, object.clone()).await?;
-    if action.is_done() && !object.is_terminating() {
-        match claim.set(run.client(), &object, false).await {
-            Err(error) if !error.is_not_found() => return Err(error.into()),
-            _ => {}
-        }
-    }
-    Ok(Some(action))
+    clean_up(run, object, Some(claim)).await.map(Some)
 }
 
-async fn clean_up(run: &Arc<Run>, mut object: Object) -> Result<Action, BoxError> {
-    for Finalizer { name, cleanup } in run.engine.spec.finalizers.iter().rev() {
+/// `claim` is given if it alone makes the object this controller's.
+async fn clean_up(
+    run: &Arc<Run>,
+    mut object: Object,
+    claim: Option<&Claim>,
+) -> Result<Action, BoxError> {
+    let finalizers = &run.engine.spec.finalizers;
+    for (at, Finalizer { name, cleanup }) in finalizers.iter().enumerate().rev() {
         if !finalizers_of(&object)?.contains(name) {
             continue;
         }
@@ -115,7 +115,10 @@ async fn clean_up(run: &Arc<Run>, mut object: Object) -> Result<Action, BoxError
         if !action.is_done() {
             return Ok(action);
         }
-        match remove(run.client(), object, name).await? {
+        if finalizers[..at].iter().any(|other| other.name == *name) {
+            continue;
+        }
+        match remove(run, object, name, claim).await? {
             Some(remaining) => object = remaining,
             None => break,
         }
@@ -123,33 +126,43 @@ async fn clean_up(run: &Arc<Run>, mut object: Object) -> Result<Action, BoxError
     Ok(Action::Forget)
 }
 
-/// Removes one finalizer from this very object, never from a successor. `None` if it was gone.
-pub(crate) async fn remove(
-    client: &Client,
+/// Removes one finalizer from this very object, never from a successor, and the claim with the
+/// last. `None` if the object is gone, or another's by now.
+async fn remove(
+    run: &Run,
     mut object: Object,
     name: &str,
+    claim: Option<&Claim>,
 ) -> Result<Option<Object>> {
-    let live = client
-        .untracked()
-        .live()
-        .dynamic(object.kind().clone())
-        .view();
-    let mut attempts = 0;
+    let (client, ours) = (run.client(), &run.engine.spec.finalizers);
+    let objects = client.dynamic(object.kind().clone()).view::<Value>();
+    let (mut attempts, mut is_taken_over) = (0, false);
     loop {
         let mut names = finalizers_of(&object)?;
-        if names.extract_if(.., |other| other == name).count() == 0 {
-            return Ok(Some(object));
+        if !names.iter().any(|other| other == name) {
+            return Ok(Some(object).filter(|_| !is_taken_over));
         }
+        // Whoever took it over keeps the finalizer. Losing the claim makes that one run again, to
+        // restore what this cleanup may have undone.
+        names.retain(|other| is_taken_over || other != name);
+        let is_over = is_taken_over || !ours.iter().any(|it| names.contains(&it.name));
+        let annotations = claim.filter(|_| is_over).map(|it| it.annotations(false));
         attempts += 1;
-        match set(client, &object, &names, None).await {
+        match set(client, &object, &names, annotations).await {
             Err(error) if error.is_not_found() => return Ok(None),
             Err(error) if error.is_conflict() && attempts < ATTEMPTS => {}
-            written => return written.map(Some),
+            written => return Ok(Some(written?).filter(|_| !is_taken_over)),
         }
-        let latest: Option<Object> = live.find((object.namespace(), object.name())).await?;
+        let latest = objects.fetch((&object).into()).await?;
         match latest.filter(|latest| latest.uid() == object.uid()) {
             Some(latest) => object = latest,
             None => return Ok(None),
+        }
+        if let Some(claim) = claim {
+            is_taken_over = claim.shows_on(&object)? == Some(false);
+            if is_taken_over && object.is_terminating() {
+                return Ok(None);
+            }
         }
     }
 }
@@ -159,11 +172,11 @@ async fn set(
     client: &Client,
     object: &Object,
     names: &[String],
-    claim: Option<&Claim>,
+    annotations: Option<Value>,
 ) -> Result<Object> {
     let mut metadata = json!({ "resourceVersion": object.resource_version(), "finalizers": names });
-    if let Some(claim) = claim {
-        metadata["annotations"] = claim.annotations();
+    if let Some(annotations) = annotations {
+        metadata["annotations"] = annotations;
     }
     let patch = Patch::Merge(json!({ "metadata": metadata }));
     let objects = client.dynamic(object.kind().clone()).view();

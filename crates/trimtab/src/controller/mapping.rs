@@ -68,6 +68,9 @@ pub(super) async fn follow_related(engine: Arc<Engine>, mut follower: Follower, 
         retries: Queue::default(),
     };
     follower.prepare().await;
+    if matches!(mapper.target, Target::Owners { .. }) {
+        follower.keep_to_owners().await;
+    }
     loop {
         let observed = match mapper.retry_due().await {
             Some(due) => timeout_at(due, follower.next()).await.ok(),

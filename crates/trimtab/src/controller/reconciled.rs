@@ -17,10 +17,11 @@ pub(super) async fn follow(engine: Arc<Engine>, mut follower: Follower) {
     let mut strays = follower.include_strays().await;
     loop {
         let mut observed = follower.next().await;
+        engine.deletions.observe(&observed);
         let key = Key::from(&observed.latest);
         let was_stray = strays.as_mut().is_some_and(|it| it.keys.remove(&key));
         if let Some(reason) = observed.removal {
-            if !was_stray && reason != Removal::Deleted {
+            if reason == Removal::OutOfScope || (!was_stray && reason != Removal::Deleted) {
                 warn_of_stranded_finalizers(&engine, &observed.latest);
             }
             let last = observed.latest;
@@ -32,9 +33,11 @@ pub(super) async fn follow(engine: Arc<Engine>, mut follower: Follower) {
                 dismiss(&engine, &key, Some(Gone { last, reason }));
             }
             if engine.spec.cleans_up_after(&observed.latest) {
+                let mut signal = observed.signal(Cause::Changed);
+                signal.begins_cleanup = !was_stray || observed.begins_deletion();
                 engine.update(|schedule, now| {
                     schedule.enrol(key.clone(), &observed.latest);
-                    schedule.signal(&key, observed.signal(Cause::Changed), now);
+                    schedule.signal(&key, signal, now);
                 });
             }
         } else {
@@ -48,6 +51,8 @@ pub(super) async fn follow(engine: Arc<Engine>, mut follower: Follower) {
 }
 
 fn admit(engine: &Engine, key: &Key, observed: &Observed) {
+    let is_finalized = !engine.spec.finalizers.is_empty();
+    let counts = observed.counts || (is_finalized && was_stripped(engine, observed));
     engine.update(|schedule, now| {
         let cause = if observed.old.is_none() {
             schedule.enrol(key.clone(), &observed.latest);
@@ -55,10 +60,28 @@ fn admit(engine: &Engine, key: &Key, observed: &Observed) {
         } else {
             Cause::Changed
         };
-        if observed.counts {
-            schedule.signal(key, observed.signal(cause), now);
+        if counts {
+            let mut signal = observed.signal(cause);
+            signal.begins_cleanup = is_finalized && observed.begins_deletion();
+            schedule.signal(key, signal, now);
         }
     });
+}
+
+/// Whether a living object lost a finalizer or its claim, without which no cleanup would run.
+fn was_stripped(engine: &Engine, observed: &Observed) -> bool {
+    let (old, new) = match (&observed.old, &observed.latest) {
+        (Some(old), new) if !new.is_terminating() => (old, new),
+        _ => return false,
+    };
+    let lost = |has: &dyn Fn(&Object) -> bool| !has(new) && has(old);
+    let has_finalizers = |object: &Object| {
+        let mut ours = engine.spec.finalizers.iter();
+        finalizers_of(object).is_ok_and(|names| ours.all(|it| names.contains(&it.name)))
+    };
+    lost(&has_finalizers)
+        || (engine.claim.get())
+            .is_some_and(|claim| lost(&|object| matches!(claim.shows_on(object), Ok(Some(_)))))
 }
 
 fn dismiss(engine: &Engine, key: &Key, gone: Option<Gone>) {

@@ -67,6 +67,7 @@ impl Controller {
             history: Mutex::default(),
             shared: Mutex::default(),
             claim: Default::default(),
+            deletions: Default::default(),
             runs: 0.into(),
             work_is_ready: Default::default(),
             timers_changed: Default::default(),

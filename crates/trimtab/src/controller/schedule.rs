@@ -52,6 +52,8 @@ struct Member {
     incarnation: u64,
     /// Whether any trigger got past the predicates.
     is_wanted: bool,
+    /// Whether the object has had the controller's claim since it began to match.
+    was_claimed: bool,
 }
 
 #[derive(Default)]
@@ -102,7 +104,18 @@ impl Schedule {
 
     /// The object is one of those to reconcile.
     pub(super) fn enrol(&mut self, key: Key, object: &Object) {
-        self.members.entry(key).or_default().incarnation = digest(object.uid());
+        let member = self.members.entry(key).or_default();
+        (member.incarnation, member.was_claimed) = (digest(object.uid()), false);
+    }
+
+    pub(super) fn was_claimed(&self, key: &Key) -> bool {
+        self.members.get(key).is_some_and(|it| it.was_claimed)
+    }
+
+    pub(super) fn note_claimed(&mut self, key: &Key) {
+        if let Some(member) = self.members.get_mut(key) {
+            member.was_claimed = true;
+        }
     }
 
     /// Whether this very object is the one that the key stands for.
@@ -169,6 +182,9 @@ impl Schedule {
             Origin::Own { depth } => depth,
         };
         let pending = self.pending.entry(key.clone()).or_default();
+        if signal.begins_cleanup {
+            (pending.backoff, pending.has_given_up) = (None, false);
+        }
         if pending.triggers.len() < KEPT_PER_KEY {
             let is_own_write = depth > 0;
             pending.triggers.push(Trigger {

@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use trimtab_query::{Kind, Query};
+use trimtab_query::{Filter, Kind, Query};
 use trimtab_store::{Kept, Object, View, wire::ManagedFields};
 
 use super::{
     Cause, Change, Key, Predicate, Rights,
+    builder::Work,
     echoes::{Mark, Signal},
     engine::Engine,
+    places,
     predicate::Test,
     strays::Strays,
 };
 use crate::{
     Error, Result,
-    cache::{Event, Removal, Subscription, ViewCheck},
+    cache::{Event, KindCache, Removal, Subscription, ViewCheck},
 };
 
 /// Which objects to follow, and which of their changes count.
@@ -88,6 +90,10 @@ pub(super) struct Observed {
 }
 
 impl Observed {
+    pub(super) fn begins_deletion(&self) -> bool {
+        self.latest.is_terminating() && !self.old.as_ref().is_some_and(Object::is_terminating)
+    }
+
     pub(super) fn signal(&self, cause: Cause) -> Signal {
         let latest = &self.latest;
         let is_raised = |old: &Object| old.generation() != latest.generation();
@@ -140,17 +146,50 @@ impl Follower {
     /// Also follows the objects that have the controller's finalizer and do not match. It must come
     /// before the first [`next`](Self::next).
     pub(super) async fn include_strays(&mut self) -> Option<Strays> {
-        let mut backoff = self.engine.client.cache().options().backoff.clone();
-        let strays = loop {
-            match Strays::new(&self.engine, &self.source).await {
-                Ok(strays) => break strays?,
-                Err(error) => self.report(&error),
-            }
-            tokio::time::sleep(backoff.next_delay()).await;
-        };
+        if self.engine.spec.finalizers.is_empty() {
+            return None;
+        }
+        let (kind, filter) = self.resolve_reconciled().await?;
+        let strays = Strays::new(&self.engine, &self.source, kind, filter)?;
         let query = self.source.query.clone().or(strays.query(&self.engine));
         self.events = self.source.subscribe(&self.engine, query);
         Some(strays)
+    }
+
+    /// Follows children only in the namespaces of the reconciled objects, since an owner reference
+    /// reaches no further. It must come before the first [`next`](Self::next).
+    pub(super) async fn keep_to_owners(&mut self) {
+        let owners = self.resolve_reconciled().await;
+        if let Some((_, filter)) = owners.filter(|(kind, _)| kind.resource().namespaced) {
+            let query = places::namespaces_of(&filter).and(self.source.query.clone());
+            self.events = self.source.subscribe(&self.engine, query);
+        }
+    }
+
+    /// The reconciled kind and the controller's query on it, for as long as that takes. `None` if
+    /// it has no query.
+    async fn resolve_reconciled(&mut self) -> Option<(Arc<KindCache>, Filter)> {
+        let engine = self.engine.clone();
+        let source = match &engine.work {
+            Work::Objects(source, _) if !source.query.is_everything() => source,
+            _ => return None,
+        };
+        let cache = engine.client.cache();
+        let mut backoff = cache.options().backoff.clone();
+        loop {
+            let resolved = async {
+                let kind = cache.open(&source.kind, None).await?;
+                let filter = kind
+                    .resolve(|dialect| source.query.resolve(dialect))
+                    .await?;
+                Ok((kind, filter))
+            };
+            match resolved.await {
+                Ok(resolved) => return Some(resolved),
+                Err(error) => self.report(&error),
+            }
+            tokio::time::sleep(backoff.next_delay()).await;
+        }
     }
 
     /// Cancelling this loses nothing.

@@ -89,6 +89,38 @@ async fn an_orphaned_child_stays_and_is_not_claimed_again() {
 }
 
 #[tokio::test]
+async fn a_child_in_another_namespace_is_orphaned_too_and_set_free() {
+    let (f, far, kind) = (fixture().await, fixture().await, maps());
+    let reconcile = async |_: Object<ConfigMap>, ctx: Context| -> Result<Action> {
+        ctx.apply_owned(ctx.extension::<Value>()?).await?;
+        Ok(Action::Done)
+    };
+    // By the time that the children's turn comes, the owner shows no sign of how it was deleted.
+    let outwait_the_collector = async |owner: Object<ConfigMap>, _: Context| -> Result<Action> {
+        let finalizers = owner.decode()?.metadata.finalizers.clone();
+        let is_waiting = finalizers.unwrap().contains(&"orphan".into());
+        Ok(if is_waiting {
+            Action::Retry
+        } else {
+            Action::Done
+        })
+    };
+    f.put("owner", "1").await;
+    let _running = Controller::of::<ConfigMap>("family")
+        .matching(f.here().named("owner"))
+        .with(named(&kind, (&far.ns, "child"), valued("1")))
+        .owns_by_label::<ConfigMap>()
+        .finalizer("trimtab.test/slow", outwait_the_collector)
+        .reconcile(reconcile)
+        .start(&f.client);
+    far.until_value("child", Some("1")).await;
+    delete_owner(&f, Propagation::Orphan).await;
+    until_gone(&f, "owner").await;
+    let child = far.stored(&kind, "child").await;
+    assert_eq!(child["metadata"]["labels"], json!({ "v": "1" }));
+}
+
+#[tokio::test]
 async fn a_pod_shows_as_terminating_for_its_grace_period_and_gone_when_that_is_cut() {
     let f = Fixture::new().await;
     f.put_pod("a", "node", "Running").await;

@@ -24,7 +24,8 @@ struct OwnedByLabel(Vec<Kind>);
 impl<K: View> Builder<Of<K>> {
     /// Lets [`apply_owned`](Context::apply_owned) make children of `C`'s kind that are
     /// cluster-scoped or in another namespace. The garbage collector cannot follow those, so they
-    /// get a label, and each reconciled object a finalizer that deletes them.
+    /// get a label, and each reconciled object a finalizer that deletes them, unless it sees
+    /// that they are to be orphaned.
     pub fn owns_by_label<C: Typed>(self) -> Self {
         self.owns_kind_by_label(kind_of::<C>())
             .applies::<C>()
@@ -47,8 +48,14 @@ impl<K: View> Builder<Of<K>> {
 }
 
 async fn clean_up(owner: Object, context: Context) -> Result<Action> {
+    let Some(orphans) = context.run.engine.deletions.orphans(&owner)? else {
+        return Ok(Action::Retry);
+    };
     for kind in &context.extension::<OwnedByLabel>()?.0 {
-        context.delete_labelled(&owner, kind).await?;
+        match orphans {
+            true => context.orphan_labelled(&owner, kind).await?,
+            false => context.delete_labelled(&owner, kind).await?,
+        }
     }
     Ok(Action::Done)
 }

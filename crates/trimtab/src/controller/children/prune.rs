@@ -1,7 +1,7 @@
 //! Deleting the children that are no longer wanted.
 
 use hashbrown::HashSet;
-use serde_json::Value;
+use serde_json::{Value, json};
 use trimtab_query::{Kind, Query};
 use trimtab_store::{Kept, Metadata, Object, wire::ManagedFields};
 
@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     Error, Objects, Result, Typed,
-    client::{DeleteOptions, Name, decode_copy},
-    controller::{Context, finalizer::finalizers_of, json::remove},
+    client::{DeleteOptions, Name, Patch, decode_copy},
+    controller::{Context, json::remove},
     kind_of,
 };
 
@@ -60,7 +60,8 @@ impl Context {
         }
         self.reads().check_watches()?;
         let now = self.owner_now(owner).await?;
-        if has_moved_on(owner, &now)? || is_orphaning(&now)? {
+        let may_orphan = self.run.engine.deletions.orphans(&now)? != Some(false);
+        if has_moved_on(owner, &now)? || may_orphan {
             let problem = format!(
                 "{} has changed since this run began; nothing is pruned",
                 owner.key()
@@ -119,8 +120,26 @@ impl Context {
         Ok(unwanted)
     }
 
-    /// Deletes the children that carry the owner's label, as the server has them now.
     pub(super) async fn delete_labelled(&self, owner: &Object, kind: &Kind) -> Result<()> {
+        let children = self.labelled_children(owner, kind).await?;
+        let objects = self.dynamic(kind.clone()).view();
+        self.delete_children(owner, &objects, children).await?;
+        Ok(())
+    }
+
+    /// Takes the owner's label off its children, as the garbage collector does a reference.
+    pub(super) async fn orphan_labelled(&self, owner: &Object, kind: &Kind) -> Result<()> {
+        let objects = self.dynamic(kind.clone());
+        let unlabel = json!({ "metadata": { "labels": { owner::LABEL: null } } });
+        for child in self.labelled_children(owner, kind).await? {
+            let patch = Patch::Merge(unlabel.clone()).if_unchanged(&child);
+            objects.patch(&child, &patch).await?;
+        }
+        Ok(())
+    }
+
+    /// The children that carry the owner's label, as the server has them now.
+    async fn labelled_children(&self, owner: &Object, kind: &Kind) -> Result<Vec<Object>> {
         let objects = self.untracked().live().dynamic(kind.clone()).view();
         let listed = match objects.list(&labelled(owner)).await {
             // Under namespaced rights, children can only be in the namespaces that are cached.
@@ -137,9 +156,7 @@ impl Context {
                 children.push(child);
             }
         }
-        self.delete_children(owner, &objects.view(), children)
-            .await
-            .map(drop)
+        Ok(children)
     }
 
     async fn delete_children(
@@ -163,10 +180,6 @@ impl Context {
 
 fn labelled(owner: &Object) -> Query {
     Query::new().label_eq(owner::LABEL, owner.uid())
-}
-
-fn is_orphaning(owner: &Object) -> Result<bool> {
-    Ok(owner.is_terminating() && finalizers_of(owner)?.iter().any(|name| name == "orphan"))
 }
 
 fn has_moved_on(seen: &Object, now: &Object) -> Result<bool> {

@@ -240,3 +240,106 @@ async fn an_object_that_leaves_the_cache_with_its_finalizer_is_reported() {
     until_error(&running, "is no longer cached").await;
     log.assert_quiet().await;
 }
+
+#[tokio::test]
+async fn one_that_is_stripped_comes_back_whatever_the_predicates_say() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    f.put("a", "").await;
+    let controller = of_maps(&f, &log).filter(Predicate::labels());
+    let controller = controller.finalizer(OURS, clean_up_in_turn);
+    let _running = start(&f, controller.reconcile(note_finalizers)).await;
+    log.take(&[OURS]).await;
+    set_finalizers(&f, &[THEIRS]).await;
+    until_finalizers(&f, Some(&[THEIRS, OURS])).await;
+}
+
+#[tokio::test]
+async fn cleanups_that_share_a_name_all_run() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    f.put("a", "").await;
+    let added_last = async |_: Object<ConfigMap>, ctx: Context| note(&ctx, "added last");
+    let controller = of_maps(&f, &log).finalizer(OURS, clean_up_in_turn);
+    let controller = controller.finalizer(OURS, added_last);
+    let _running = start(&f, controller.reconcile(note_finalizers)).await;
+    log.take(&[OURS]).await;
+    f.remove("a").await;
+    log.take(&["added last", "cleanup"]).await;
+    assert_eq!(finalizers(&f).await.unwrap(), [OURS]);
+    log.allow(1);
+    until_finalizers(&f, None).await;
+}
+
+#[tokio::test]
+async fn an_own_deletion_is_cleaned_up_after_a_run_that_gave_up_or_failed() {
+    for action in [Action::give_up("hopeless"), Action::Retry] {
+        let (f, log) = (Fixture::new().await, Log::new());
+        f.put("a", "").await;
+        let reconcile = async |map: Object<ConfigMap>, ctx: Context| -> Result<Action> {
+            ctx.delete::<ConfigMap>(&map).await?;
+            ctx.extension().cloned()
+        };
+        let controller = of_maps(&f, &log).with(action).backoff(NEVER, NEVER);
+        let controller = controller.finalizer(OURS, clean_up_in_turn);
+        let _running = start(&f, controller.reconcile(reconcile)).await;
+        log.allow(1);
+        until_finalizers(&f, None).await;
+    }
+}
+
+#[tokio::test]
+async fn one_who_takes_over_during_a_cleanup_on_leaving_keeps_the_finalizer_and_runs_again() {
+    for heir_is_down in [false, true] {
+        let (f, first, second) = (Fixture::new().await, Log::new(), Log::new());
+        let controller = |log, value| {
+            let deaf = of_value(&f, log, value).filter(Predicate::labels());
+            deaf.clean_up_on_leaving().reconcile(note_finalizers)
+        };
+        let leaving = start(&f, controller(&first, "1")).await;
+        let heir = start(&f, controller(&second, "2")).await;
+        f.put("a", "1").await;
+        first.take(&[OURS]).await;
+        f.put("a", "nobodys").await;
+        first.take(&["Left", "cleanup"]).await;
+        f.put("a", "2").await;
+        second.take(&[OURS]).await;
+        if heir_is_down {
+            heir.stop().await;
+        }
+        first.allow(1);
+        until_idle(&leaving).await;
+        assert_eq!(finalizers(&f).await.unwrap(), [OURS]);
+        if !heir_is_down {
+            second.take(&[OURS]).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_new_query_takes_over_an_object_that_changes_before_its_first_run() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    f.put("a", "mine").await;
+    let earlier = start(&f, of_value(&f, &log, "mine").reconcile(note_finalizers)).await;
+    log.take(&[OURS]).await;
+    earlier.stop().await;
+
+    f.put("0-ahead", "mine").await;
+    let wait_if_ahead = async |map: Object<ConfigMap>, ctx: Context| {
+        let action = note(&ctx, map.name());
+        if map.name() == "0-ahead" {
+            Log::of(&ctx).wait_for_turn().await;
+        }
+        action
+    };
+    let controller = of_value(&f, &log, "mine").matching(Query::new().label_absent("paused"));
+    let running = start(&f, controller.workers(1).reconcile(wait_if_ahead)).await;
+    log.take(&["0-ahead"]).await;
+    merge(&f, &maps(), "a", json!({ "data": { "more": "" } })).await;
+    f.put("b", "mine").await;
+    let status = || async { running.status() };
+    eventually("the change has arrived", status, |it| it.queued == 2).await;
+    log.allow(2);
+    log.take(&["a", "b"]).await;
+    f.put("a", "theirs").await;
+    f.remove("a").await;
+    until_finalizers(&f, None).await;
+}

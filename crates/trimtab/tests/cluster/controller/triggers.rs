@@ -170,3 +170,15 @@ async fn on_gone_tells_leaving_from_deletion_and_is_retried_before_a_successor_r
     f.put("a", "theirs").await;
     log.take(&["Left theirs"]).await;
 }
+
+#[tokio::test]
+async fn owned_kinds_are_watched_only_where_their_owners_can_be() {
+    let (f, log) = (Fixture::new().await, Log::new());
+    let owner = f.put("a", "").await;
+    let controller = of_maps(&f, &log).matching(Query::new().named("a"));
+    let _running = start(&f, controller.owns::<Secret>().reconcile(note_cause)).await;
+    log.take(&["a start"]).await;
+    put_child(&f, &owner, true).await;
+    log.take(&["a watched"]).await;
+    assert_eq!(f.proxy.count(|it| it.is_watch() && it.namespace != f.ns), 0);
+}
