@@ -84,6 +84,8 @@ async fn start(args: &Args) -> Result<(ControlPlane, Child)> {
     let [namespace, name] = ["namespace", "name"].map(|it| account[it].as_str().unwrap_or(""));
 
     let plane = args.plane.builder().start().await?;
+    // Those that an earlier run left in `--dir` refuse everything, since nobody serves them.
+    plane.unregister_webhooks_named(name).await?;
     let webhooks = plane.install_for_local_run(&manifests).await?;
     let user = plane.user(&format!("system:serviceaccount:{namespace}:{name}"))?;
     let mut command = Command::new(&program);

@@ -104,6 +104,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         create(path, &render(template, args.webhooks, &values))
             .with_context(|| format!("cannot create {}", path.display()))?;
     }
+    leave_workspace(&folder).context("cannot finish Cargo.toml")?;
     format_sources(files.iter().map(|(path, _)| path));
     terminal::say(format_args!(
         "Created {}. In that folder:\n  cargo test                        # on a real API server\n  \
@@ -138,6 +139,22 @@ fn render(template: &str, has_webhooks: bool, values: &[(&str, String)]) -> Stri
 fn create(path: &Path, text: &str) -> std::io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     File::create_new(path)?.write_all(text.as_bytes())
+}
+
+/// Cargo refuses a project that is inside a workspace's folder but not among its members.
+fn leave_workspace(folder: &Path) -> std::io::Result<()> {
+    let asked = Command::new("cargo")
+        .args(["metadata", "--no-deps", "--offline", "--format-version=1"])
+        .current_dir(folder)
+        .output();
+    let said = asked.map(|it| it.stderr).unwrap_or_default();
+    if !String::from_utf8_lossy(&said).contains("believes it's in a workspace") {
+        return Ok(());
+    }
+    let mut manifest = File::options()
+        .append(true)
+        .open(folder.join("Cargo.toml"))?;
+    manifest.write_all(b"\n# Not a member of the workspace in a folder above.\n[workspace]\n")
 }
 
 /// Where lines break depends on the length of the names. Without rustfmt the project still works.

@@ -9,12 +9,13 @@ const LONGEST_KIND: usize = 59;
 /// The name of the definition adds the plural, and has 253 characters.
 const LONGEST_GROUP: usize = 189;
 
-/// Rust's keywords and own crates, Cargo's folders, and what the project names itself.
+/// Rust's keywords and own crates, Cargo's folders, Kubernetes' roles, and what the project names
+/// itself.
 const TAKEN_NAMES: &str = "abstract alloc as async await become box break build const continue \
     core crate deps do dyn else enum examples extern false final fn for gen if impl in incremental \
     k8s-openapi kube let loop macro match mod move mut override priv proc-macro pub ref return \
     schemars self serde serde-json setup static std struct super test tokio trait trimtab true try \
-    type typeof unsafe unsized use virtual where while yield";
+    type typeof unsafe unsized use virtual where while yield admin cluster-admin edit view";
 
 /// The types that the generated code, or a derive in it, uses.
 const TAKEN_KINDS: &str = "Action Box Change Clone Condition ConfigMap Context ControlPlane \
@@ -36,7 +37,8 @@ impl Names {
         );
         ensure!(
             !is_among(package, TAKEN_NAMES),
-            "a project cannot be named {package:?}, which Rust, Cargo or a dependency uses; try {package}-operator"
+            "a project cannot be named {package:?}, which Rust, Cargo, Kubernetes or a dependency \
+             uses; try {package}-operator"
         );
         ensure!(
             group.len() <= LONGEST_GROUP

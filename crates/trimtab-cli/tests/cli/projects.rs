@@ -4,6 +4,7 @@ use std::{env, fs, path::Path};
 
 use serde_json::json;
 use tokio::process::Command;
+use trimtab_testkit::ControlPlane;
 
 use crate::{
     local::with_servers,
@@ -14,6 +15,17 @@ fn new(folder: &Path, args: &str) -> Command {
     let mut command = trimtab(&format!("new {args}"));
     command.current_dir(folder);
     command
+}
+
+fn for_cargo() -> impl Iterator<Item = (String, String)> {
+    let wanted = [
+        "PATH",
+        "HOME",
+        "CARGO_HOME",
+        "RUSTUP_HOME",
+        "RUSTUP_TOOLCHAIN",
+    ];
+    env::vars().filter(move |(name, _)| wanted.contains(&name.as_str()))
 }
 
 fn read(folder: &Path, file: &str) -> String {
@@ -43,6 +55,22 @@ async fn a_project_is_named_after_its_folder_and_depends_on_this_source() {
 }
 
 #[tokio::test]
+async fn cargo_accepts_a_project_inside_a_workspace_as_a_member_or_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    put(folder, "Cargo.toml", "[workspace]\nmembers = ['parts/*']");
+    for project in ["parts/member", "stranger"] {
+        run(new(folder, project).envs(for_cargo())).await.ok();
+        for place in [project, "."] {
+            let mut cargo = Command::new("cargo");
+            cargo.args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
+            let ran = run(cargo.current_dir(folder.join(place))).await;
+            assert_eq!(ran.code, Some(0), "{}", ran.err);
+        }
+    }
+}
+
+#[tokio::test]
 async fn bad_names_are_refused_with_their_rule() {
     let folder = tempfile::tempdir().unwrap();
     for (args, rule) in [
@@ -50,6 +78,7 @@ async fn bad_names_are_refused_with_their_rule() {
         ("9lives", "a letter first"),
         ("shop_operator", "digits and `-`"),
         ("type", "try type-operator"),
+        ("admin", "try admin-operator"),
         ("shop --group shop", "a domain name"),
         ("shop --group a\".com", "a domain name"),
         ("shop --group shop.k8s.io", "Kubernetes' own"),
@@ -125,15 +154,7 @@ async fn dev_builds_the_chosen_program_and_reports_its_end() {
     let project = project.path();
     let dev = |args: &str| {
         let mut command = with_servers(&format!("dev {args}"), project);
-        let for_cargo = [
-            "PATH",
-            "HOME",
-            "CARGO_HOME",
-            "RUSTUP_HOME",
-            "RUSTUP_TOOLCHAIN",
-        ];
-        command.envs(env::vars().filter(|(name, _)| for_cargo.contains(&name.as_str())));
-        command.current_dir(project);
+        command.envs(for_cargo()).current_dir(project);
         command
     };
     run(&mut dev("")).await.fails_with(&["trimtab new"]);
@@ -152,7 +173,25 @@ async fn dev_builds_the_chosen_program_and_reports_its_end() {
     }"#;
     put(project, "src/main.rs", operator);
     run(&mut dev("")).await.fails_with(&["--bin"]);
-    let ran = run(&mut dev("--bin tiny -- --colour=red")).await;
+
+    // As an earlier run leaves it: no webhook answers there, so every account is refused.
+    let earlier = ControlPlane::builder().dir(project.join("kept"));
+    let earlier = earlier.start().await.unwrap();
+    let rule = json!({
+        "apiGroups": [""], "apiVersions": ["v1"], "resources": ["serviceaccounts"], "operations": ["*"],
+    });
+    let webhooks = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": { "name": "a" },
+        "webhooks": [{
+            "name": "a.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": { "url": earlier.url() }, "rules": [rule],
+        }],
+    });
+    earlier.apply("default", &webhooks).await.unwrap();
+    earlier.stop().await;
+
+    let ran = run(&mut dev("--bin tiny --dir kept -- --colour=red")).await;
     assert_eq!(ran.code, Some(1));
     assert_has(&ran.err, &["ran with --colour=red", "exit status: 3"]);
 }

@@ -104,9 +104,23 @@ impl ControlPlane {
         self.await_configurations(registered).await
     }
 
-    async fn delete_configuration(&self, kind: &str, name: &str) -> Result<()> {
+    /// [Unregisters](Self::unregister_webhooks) the configurations of this name, if there are any.
+    pub async fn unregister_webhooks_named(&self, name: &str) -> Result<()> {
+        let mut registered = Vec::new();
+        for kind in CONFIGURATIONS {
+            let found = self.configurations(kind).get_opt(name).await?;
+            registered.extend(found.map(|it| json!(it)));
+        }
+        self.unregister_webhooks(&registered).await
+    }
+
+    fn configurations(&self, kind: &str) -> Api<DynamicObject> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, "v1", kind));
-        let api = Api::<DynamicObject>::all_with(self.client(), &resource);
+        Api::all_with(self.client(), &resource)
+    }
+
+    async fn delete_configuration(&self, kind: &str, name: &str) -> Result<()> {
+        let api = self.configurations(kind);
         api.delete(name, &Default::default()).await?;
         Ok(())
     }

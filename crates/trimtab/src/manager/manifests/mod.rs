@@ -20,6 +20,9 @@ use crate::{Error, Result, controller::Rights};
 /// Leaves room for the longest suffix within a Service's 63 characters.
 const LONGEST_NAME: usize = 54;
 
+/// The ClusterRoles that every cluster has, which the operator's own would overwrite.
+const BUILT_IN_ROLES: [&str; 4] = ["admin", "cluster-admin", "edit", "view"];
+
 /// How [`Manager::manifests`] names and runs the operator. Start from the default and assign to
 /// fields.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -137,6 +140,11 @@ impl<'a> Install<'a> {
         check_label("--name", &name, LONGEST_NAME)?;
         if name.starts_with(|c: char| c.is_ascii_digit()) {
             let problem = format!("--name cannot be {name:?}: it must start with a letter");
+            return Err(Error::setup(problem));
+        }
+        if BUILT_IN_ROLES.contains(&name.as_str()) {
+            let problem =
+                format!("--name cannot be {name:?}: that is one of Kubernetes' own roles");
             return Err(Error::setup(problem));
         }
         let namespace = chosen.namespace.clone();

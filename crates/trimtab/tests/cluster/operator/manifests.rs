@@ -111,6 +111,7 @@ fn a_converted_definition_names_the_service_and_its_certificate() {
 fn mistakes_are_named() {
     for (line, cause) in [
         ("op|manifests|--name=A\nb", "--name"),
+        ("op|manifests|--name=view", "Kubernetes' own"),
         ("op|manifests|--name=1st", "start with a letter"),
         ("op|manifests|--name=a|--namespace=a.b", "--namespace"),
         ("op|manifests|--name=a|--image=a b", "--image"),
