@@ -15,14 +15,18 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
+const NEEDS_OWN_PLANE: &str = "the operator reconciles a cluster-scoped kind, so tests that share \
+    a control plane would act on each other's objects; give each `&ControlPlane::start().await?`";
+
 /// What a test returns to use `?` on any error.
 pub type TestResult<T = ()> = std::result::Result<T, crate::controller::BoxError>;
 
 /// A manager that runs in a test, under exactly the roles in its own manifests. Dropping it stops it.
 ///
 /// It caches, reconciles and admits only what is in a [`namespace`](Self::namespace) of its own, so
-/// tests can share a control plane. For cluster-scoped kinds, conversions or several namespaces,
-/// start a control plane for the test, and set [`Options::namespaces`] to `All` in `setup`.
+/// tests can share a control plane. One that reconciles a cluster-scoped kind cannot be kept apart
+/// so: it covers the whole cluster, and needs a [`ControlPlane::start`] for each test. For
+/// conversions or work across namespaces, start one too, and set [`Options::namespaces`] to `All`.
 pub struct Operator {
     manager: Started,
     account: Account,
@@ -56,7 +60,14 @@ impl Operator {
         options.leader_election.namespace = Some(namespace.clone());
         options.webhooks.shutdown_delay = Duration::ZERO;
         let manager = Manager::new(Client::new(account.proxy().config())?, options);
-        let manager = setup(manager).await.map_err(|error| format!("{error:#}"))?;
+        let mut manager = setup(manager).await.map_err(|error| format!("{error:#}"))?;
+        let mut controllers = manager.controllers.iter().map(|(_, it)| it);
+        if keeps_to(&manager, &namespace) && controllers.any(|it| it.is_of_cluster_scoped_kind()) {
+            if plane.is_shared() {
+                return Err(NEEDS_OWN_PLANE.into());
+            }
+            manager.options.namespaces = Namespaces::All;
+        }
         Self::launch(plane, manager, account, namespace).await
     }
 
@@ -158,11 +169,16 @@ impl Operator {
 
 impl Drop for Operator {
     fn drop(&mut self) {
-        if std::thread::panicking() {
-            let (controllers, missing) = (self.manager.controllers(), self.audit().missing);
+        // A test that fails by `?` does not panic. The harness shows this only for one that fails.
+        let (controllers, missing) = (self.manager.controllers(), self.audit().missing);
+        if std::thread::panicking() || controllers.values().any(|it| it.last_error.is_some()) {
             eprintln!("The operator's controllers: {controllers:#?}\nRights refused: {missing:?}");
         }
     }
+}
+
+fn keeps_to(manager: &Manager, namespace: &str) -> bool {
+    matches!(&manager.options.namespaces, Namespaces::Named(names) if *names == [namespace])
 }
 
 /// The manifests as they would be deployed, and whether the manager keeps to `namespace`.
@@ -174,7 +190,7 @@ fn manifests_for(manager: &mut Manager, namespace: &str) -> crate::Result<(Vec<V
         ..ManifestOptions::default()
     };
     let cached = manager.options.namespaces.clone();
-    let is_confined = matches!(&cached, Namespaces::Named(names) if *names == [namespace]);
+    let is_confined = keeps_to(manager, namespace);
     if is_confined {
         manager.options.namespaces = Namespaces::All;
     }

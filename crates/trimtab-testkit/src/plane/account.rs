@@ -1,6 +1,6 @@
 //! Acting as an operator's service account, and comparing its requests with its roles.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use k8s_openapi::api::{
     authorization::v1::ResourceAttributes,
@@ -19,6 +19,9 @@ const FAMILIES: [&[&str]; 3] = [
     &["create", "update", "patch"],
     &["delete", "deletecollection"],
 ];
+
+/// How the server refuses a role or a binding that gives more than its writer has.
+const ESCALATION: &str = "attempting to grant RBAC permissions not currently held";
 
 /// A service account whose requests are recorded. Run the code under test with its
 /// [`proxy`](Self::proxy)'s configuration.
@@ -137,13 +140,13 @@ impl Account {
             let is_visible = grant.verb == "*" || family(&grant.verb).is_some();
             let is_kin =
                 |it: &Request| grant.verb == "*" || family(&it.verb) == family(&grant.verb);
-            let is_for_it = |it: &Request| is_kin(it) && grant.covers_resource(it);
+            // A create has no name in its path.
+            let is_named = |it: &Request| it.verb == "create" || grant.covers_name(it);
+            let is_for_it = |it: &Request| is_kin(it) && grant.covers_resource(it) && is_named(it);
             !is_visible || grant.resource.ends_with("/finalizers") || requests.iter().any(is_for_it)
         };
         let unused = self.grants.iter().filter(|grant| !is_used(grant));
-        let unused: BTreeSet<_> = unused
-            .map(|it| describe(&it.verb, &it.group, &it.resource, &it.namespace))
-            .collect();
+        let unused: BTreeSet<_> = unused.map(Grant::to_string).collect();
         Audit {
             missing: missing.into_iter().collect(),
             unused: unused.into_iter().collect(),
@@ -156,16 +159,21 @@ impl Account {
         let is_apply = request.verb == "patch" && request.param("force").is_some();
         let verb = match request.verb.as_str() {
             verb if !may(verb) => verb,
+            _ if request.refusal.contains(ESCALATION) => match request.resource.as_str() {
+                "roles" | "clusterroles" => "escalate",
+                _ => "bind the role of",
+            },
             _ if is_apply && request.subresource.is_empty() && !may("create") => "create",
             _ => return None,
         };
-        let resource = resource_of(request);
-        Some(describe(
-            verb,
-            &request.group,
-            &resource,
-            &request.namespace,
-        ))
+        let lacking = Grant {
+            verb: verb.to_owned(),
+            group: request.group.clone(),
+            resource: resource_of(request),
+            namespace: request.namespace.clone(),
+            name: String::new(),
+        };
+        Some(lacking.to_string())
     }
 
     /// Each role that is bound to the account, with the binding's namespace.
@@ -247,16 +255,36 @@ impl Grant {
             && (self.namespace.is_empty() || self.namespace == request.namespace)
     }
 
-    fn allows(&self, verb: &str, request: &Request) -> bool {
+    fn covers_name(&self, request: &Request) -> bool {
         let terms = request
             .param("fieldSelector")
             .unwrap_or_default()
             .split(',');
         let mut selected = terms.filter_map(|term| term.strip_prefix("metadata.name="));
-        let has_name = self.name == request.name || selected.any(|name| name == self.name);
-        fits(&self.verb, verb)
-            && self.covers_resource(request)
-            && (self.name.is_empty() || has_name)
+        self.name.is_empty() || self.name == request.name || selected.any(|name| name == self.name)
+    }
+
+    fn allows(&self, verb: &str, request: &Request) -> bool {
+        fits(&self.verb, verb) && self.covers_resource(request) && self.covers_name(request)
+    }
+}
+
+/// Spells the resource as [`Permission`](super::Permission) does.
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (plural, subresource) = self
+            .resource
+            .split_once('/')
+            .unwrap_or((&self.resource, ""));
+        write!(f, "{} {plural}", self.verb)?;
+        let details = [
+            (".", self.group.as_str()),
+            ("/", subresource),
+            (" named ", &self.name),
+            (" in namespace ", &self.namespace),
+        ];
+        let mut given = details.iter().filter(|(_, detail)| !detail.is_empty());
+        given.try_for_each(|(lead, detail)| write!(f, "{lead}{detail}"))
     }
 }
 
@@ -275,15 +303,4 @@ fn user_name(namespace: &str, name: &str) -> String {
 fn resource_of(request: &Request) -> String {
     let joined = format!("{}/{}", request.resource, request.subresource);
     joined.trim_end_matches('/').to_owned()
-}
-
-/// Spells the resource as [`Permission`](super::Permission) does.
-fn describe(verb: &str, group: &str, resource: &str, namespace: &str) -> String {
-    let (plural, subresource) = resource.split_at(resource.find('/').unwrap_or(resource.len()));
-    let dot = if group.is_empty() { "" } else { "." };
-    let right = format!("{verb} {plural}{dot}{group}{subresource}");
-    match namespace {
-        "" => right,
-        _ => format!("{right} in namespace {namespace}"),
-    }
 }

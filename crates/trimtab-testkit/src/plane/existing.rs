@@ -39,6 +39,7 @@ impl ControlPlane {
             own: None,
             folder,
             admin,
+            is_shared: false,
         })
     }
 }

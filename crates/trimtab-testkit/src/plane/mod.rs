@@ -1,6 +1,7 @@
 //! etcd and kube-apiserver on loopback.
 
 mod account;
+mod aggregation;
 mod apply;
 mod builder;
 mod existing;
@@ -47,6 +48,7 @@ pub struct ControlPlane {
     own: Option<Own>,
     folder: Folder,
     admin: Access,
+    is_shared: bool,
 }
 
 /// What the kit has of servers that it started, and not of an existing cluster.
@@ -90,12 +92,21 @@ impl ControlPlane {
 
     async fn once(cell: &'static OnceCell<Result<Self>>, options: Builder) -> &'static Self {
         let outcome = cell
-            .get_or_init(async || match existing::is_wanted() {
-                true => Self::existing().await,
-                false => options.start().await,
+            .get_or_init(async || {
+                let mut plane = match existing::is_wanted() {
+                    true => Self::existing().await?,
+                    false => options.start().await?,
+                };
+                plane.is_shared = true;
+                Ok(plane)
             })
             .await;
         outcome.as_ref().unwrap_or_else(|error| fail_test(error))
+    }
+
+    /// Whether this is one of the [shared](Self::shared) control planes.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
     fn own(&self) -> Result<&Own> {
@@ -138,6 +149,7 @@ impl ControlPlane {
             match servers.start(&plan, &folder, &admin.config).await {
                 Ok(()) => {
                     plan.ports.remember(folder.path())?;
+                    aggregation::fill_roles(admin.client()).await?;
                     return Ok(Self {
                         own: Some(Own {
                             servers: Mutex::new(servers),
@@ -146,6 +158,7 @@ impl ControlPlane {
                         }),
                         folder,
                         admin,
+                        is_shared: false,
                     });
                 }
                 Err(Error::Start { log, .. })

@@ -103,7 +103,11 @@ impl Relay {
         Some(piece?.1.map(|mut bytes| {
             bytes.truncate(room);
             self.sent += bytes.len();
-            self.exchange.record.lock().response_bytes = self.sent;
+            let mut record = self.exchange.record.lock();
+            record.response_bytes = self.sent;
+            if record.status == Some(403) {
+                record.refusal += &String::from_utf8_lossy(&bytes);
+            }
             bytes
         }))
     }

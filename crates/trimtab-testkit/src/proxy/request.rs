@@ -38,6 +38,8 @@ pub struct Request {
     pub status: Option<u16>,
     /// How much of the response's body has been passed on.
     pub response_bytes: usize,
+    /// The body of a 403, which says why.
+    pub(crate) refusal: String,
 }
 
 impl Request {
@@ -104,6 +106,7 @@ impl Request {
             received: Instant::now(),
             status: None,
             response_bytes: 0,
+            refusal: String::new(),
         };
         request.verb = request.derive_verb();
         request

@@ -23,6 +23,11 @@ impl Client {
         self.of().list(query).await
     }
 
+    /// See [`Objects::count`](super::Objects::count).
+    pub async fn count<K: Typed>(&self, query: &Query) -> Result<usize> {
+        self.of::<K>().count(query).await
+    }
+
     /// See [`Objects::create`](super::Objects::create).
     pub async fn create<K: Typed + Serialize>(&self, object: &K) -> Result<Object<K>> {
         self.of().create(object).await

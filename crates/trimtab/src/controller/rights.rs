@@ -13,11 +13,12 @@ const READ: [&str; 3] = ["get", "list", "watch"];
 /// Verbs on one resource, for [`Builder::needs`] and [`Manager::needs`](crate::Manager::needs).
 ///
 /// ```
-/// use k8s_openapi::api::core::v1::{Pod, Secret};
+/// use k8s_openapi::api::{core::v1::{Pod, Secret}, rbac::v1::ClusterRole};
 /// use trimtab::controller::Rights;
 ///
 /// let evict = Rights::on::<Pod>(&["create"]).subresource("eviction");
 /// let root_ca = Rights::to_read::<Secret>().in_namespace("pki").named("root-ca");
+/// let grant_edit = Rights::on::<ClusterRole>(&["bind"]).named("edit");
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -166,6 +167,12 @@ impl<K> Builder<Of<K>> {
 }
 
 impl Controller {
+    #[cfg(feature = "testkit")]
+    pub(crate) fn is_of_cluster_scoped_kind(&self) -> bool {
+        let reconciled = self.spec.declared.reconciled.as_ref();
+        reconciled.is_some_and(|it| matches!(it.reach, Reach::Cluster))
+    }
+
     /// What it has declared, and what follows from how it was built.
     pub fn rights(&self) -> Vec<Rights> {
         let Declared { reconciled, others } = &self.spec.declared;

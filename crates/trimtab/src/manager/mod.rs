@@ -55,7 +55,7 @@ pub struct Manager {
     client: OnceCell<Client>,
     further_clusters: BTreeMap<String, Client>,
     /// Each with the name of its cluster.
-    controllers: Vec<(String, Controller)>,
+    pub(crate) controllers: Vec<(String, Controller)>,
     definitions: Vec<CustomResourceDefinition>,
     rights: Vec<Rights>,
     tasks: Vec<Task>,

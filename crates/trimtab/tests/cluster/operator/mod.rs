@@ -2,6 +2,7 @@
 
 mod manifests;
 mod rights;
+mod tenants;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use serde_json::{Value, json};

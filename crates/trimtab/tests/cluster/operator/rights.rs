@@ -16,6 +16,11 @@ async fn start(declare: impl FnOnce(Builder) -> Builder) -> TestResult<Operator>
     Ok(operator)
 }
 
+pub(super) async fn failure_of_idle(operator: &Operator) -> String {
+    let failure = AssertUnwindSafe(operator.idle()).catch_unwind().await;
+    *failure.unwrap_err().downcast().unwrap()
+}
+
 #[tokio::test]
 async fn the_declared_rights_are_enough_and_those_to_spare_are_named() -> TestResult {
     let lock = Rights::to_read::<Secret>().named("lock");
@@ -34,10 +39,20 @@ async fn the_declared_rights_are_enough_and_those_to_spare_are_named() -> TestRe
 }
 
 #[tokio::test]
+async fn a_right_to_one_name_is_not_used_by_reading_another() -> TestResult {
+    let both = Rights::to_read::<Secret>().named("lock").named("key");
+    let operator = start(|it| it.needs(both)).await?;
+    operator.idle().await;
+    let mut unused = operator.audit().unused;
+    unused.retain(|it| it.starts_with("get secrets"));
+    assert_eq!(unused, ["get secrets named key"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_read_that_nobody_declared_fails_the_wait_by_name() -> TestResult {
     let operator = start(|it| it).await?;
-    let failure = AssertUnwindSafe(operator.idle()).catch_unwind().await;
-    let message = failure.unwrap_err().downcast::<String>().unwrap();
+    let message = failure_of_idle(&operator).await;
     let right = format!("secrets in namespace {}", operator.namespace());
     assert!(message.contains(&right), "{message}");
     Ok(())
