@@ -14,9 +14,17 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// The objects of a file, or of a folder's manifests in the order of their names.
 pub(crate) fn read(path: &Path) -> Result<Vec<Value>> {
-    if !path.is_dir() {
-        return read_file(path);
+    let objects = match path.is_dir() {
+        true => read_folder(path)?,
+        false => read_file(path)?,
+    };
+    if objects.is_empty() {
+        return Err(invalid(path.display(), "it holds no object"));
     }
+    Ok(objects)
+}
+
+fn read_folder(path: &Path) -> Result<Vec<Value>> {
     let entries =
         fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(Error::file("read", path))?;
@@ -101,11 +109,13 @@ fn flatten(origin: &str, mut document: Value, objects: &mut Vec<Value>) -> Resul
     if document.is_null() {
         return Ok(());
     }
-    let is_list = document["kind"]
-        .as_str()
-        .is_some_and(|kind| kind.ends_with("List"))
-        && document["metadata"]["name"].is_null();
-    if is_list && let Some(items) = document.get_mut("items").map(Value::take) {
+    let is_nameless = document["metadata"]["name"].is_null();
+    if is_nameless && let Some(items) = document.get_mut("items").map(Value::take) {
+        let kind = &document["kind"];
+        if !kind.as_str().is_some_and(|kind| kind.ends_with("List")) {
+            let reason = format!("a document with items has the kind {kind}; write `List`");
+            return Err(invalid(origin, reason));
+        }
         let items: Option<Vec<Value>> = serde_json::from_value(items)
             .map_err(|_| invalid(origin, "a List's items must be a sequence"))?;
         return items

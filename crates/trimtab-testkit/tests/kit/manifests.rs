@@ -132,6 +132,8 @@ async fn a_bad_manifest_is_refused_with_its_cause() {
         ("- just\n- words\n".into(), "apiVersion is missing"),
         ("[".repeat(100_000).into_bytes(), "line "),
         (utf16, "UTF-8"),
+        ("# nothing\n---\n".into(), "no object"),
+        ("kind: list\nitems: []".into(), "write `List`"),
     ] {
         fs::write(&file, content).unwrap();
         let error = plane
