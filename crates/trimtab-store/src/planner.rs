@@ -153,7 +153,7 @@ fn sorted(ids: impl Iterator<Item = u32>) -> GroupIds {
 impl Store {
     /// The objects that match, in the server's order.
     ///
-    /// Fails if an object passes every other term and cannot be read for one of them: leaving
+    /// Fails if whether an object matches depends on a term for which it cannot be read: leaving
     /// it out and putting it in could both be wrong.
     pub fn select(&self, filter: &Filter) -> Result<Vec<Object>, Error> {
         if filter.is_everything() {
@@ -207,11 +207,15 @@ impl Store {
     ) -> Result<Vec<Slot>, Error> {
         let mut slots = Vec::new();
         for clause in filter.clauses() {
-            let more = self.matching_clause(clause, plan.as_deref_mut())?;
+            let more = self.matching_clause(clause, filter, plan.as_deref_mut())?;
             if slots.is_empty() {
                 slots = more;
             } else {
                 slots.extend(more);
+            }
+            // Thousands of alternatives may each match most of the store.
+            if slots.len() > 2 * self.len() {
+                self.order.sort(&mut slots);
             }
         }
         self.order.sort(&mut slots);
@@ -221,6 +225,7 @@ impl Store {
     fn matching_clause(
         &self,
         clause: &Clause,
+        filter: &Filter,
         plan: Option<&mut Plan>,
     ) -> Result<Vec<Slot>, Error> {
         let mut checks: SmallVec<[Check<'_>; 4]> = (clause.terms().iter())
@@ -265,14 +270,19 @@ impl Store {
         }
         let mut matches = Vec::new();
         for slot in slots {
-            if self.passes_by_reading(slot, &checks)? {
+            if self.passes_by_reading(slot, &checks, filter)? {
                 matches.push(slot);
             }
         }
         Ok(matches)
     }
 
-    fn passes_by_reading(&self, slot: Slot, checks: &[Check<'_>]) -> Result<bool, Error> {
+    fn passes_by_reading(
+        &self,
+        slot: Slot,
+        checks: &[Check<'_>],
+        filter: &Filter,
+    ) -> Result<bool, Error> {
         let Some(object) = self.at(slot) else {
             return Ok(false);
         };
@@ -285,6 +295,7 @@ impl Store {
                 Err(error) => verdict = Err(error),
             }
         }
-        verdict
+        // Another alternative may match it all the same.
+        verdict.or_else(|_| probe.matches(filter))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{EVERYTHING, Term, read_key};
+use smallvec::SmallVec;
+
+use super::{EVERYTHING, Term, decided_by, read_key};
 use crate::{Document, Key, ReadError, Values, limits};
 
 /// One alternative of a [`Filter`](crate::Filter): an object matches if every term holds.
@@ -54,7 +56,8 @@ impl Clause {
     }
 
     fn pinned(&self, key: &Key) -> Option<Vec<&str>> {
-        let terms = || self.terms.iter().filter(|term| term.key == *key);
+        let own: SmallVec<[_; 2]> = self.terms.iter().filter(|it| it.key == *key).collect();
+        let terms = || own.iter().copied();
         let smallest = terms().filter_map(Term::allowed).min_by_key(|s| s.len())?;
         // No object has an empty one, and in a URL it would mean all of them.
         let is_possible = |text: &&str| {
@@ -71,16 +74,14 @@ impl Clause {
     }
 
     /// Matches the object whose values `read` supplies, asking for no more than it needs.
+    ///
+    /// A key that cannot be read is an error only if every other term holds.
     pub fn matches_with<E>(
         &self,
         mut read: impl FnMut(&Key) -> Result<Values, E>,
     ) -> Result<bool, E> {
-        for term in &self.terms {
-            if !term.holds(&read(&term.key)?) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        let verdicts = self.terms.iter().map(|it| Ok(it.holds(&read(&it.key)?)));
+        decided_by(false, verdicts)
     }
 
     /// Matches one object, as [`Filter::matches`](crate::Filter::matches) does.

@@ -64,16 +64,14 @@ impl Filter {
     }
 
     /// Matches the object whose values `read` supplies, asking for no more than it needs.
+    ///
+    /// A key that cannot be read is an error only if the answer depends on it.
     pub fn matches_with<E>(
         &self,
         mut read: impl FnMut(&Key) -> Result<Values, E>,
     ) -> Result<bool, E> {
-        for clause in &self.clauses {
-            if clause.matches_with(&mut read)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let verdicts = self.clauses.iter().map(|it| it.matches_with(&mut read));
+        decided_by(true, verdicts)
     }
 
     /// Matches one object. A term on a named index is an error: see
@@ -91,6 +89,21 @@ impl Filter {
     }
 }
 
+/// `decisive` as soon as a verdict is, whatever failed before it. Otherwise the first failure.
+fn decided_by<E>(
+    decisive: bool,
+    verdicts: impl Iterator<Item = Result<bool, E>>,
+) -> Result<bool, E> {
+    let mut outcome = Ok(!decisive);
+    for verdict in verdicts {
+        match verdict {
+            Ok(verdict) if verdict == decisive => return Ok(decisive),
+            _ => outcome = outcome.and(verdict),
+        }
+    }
+    outcome
+}
+
 /// An index that read as empty would make its negation match everything.
 fn read_key(key: &Key, document: &impl Document) -> Result<Values, ReadError> {
     match key {
@@ -106,6 +119,13 @@ impl From<Clause> for Filter {
         Self {
             clauses: smallvec![clause],
         }
+    }
+}
+
+/// Adds alternatives.
+impl Extend<Clause> for Filter {
+    fn extend<I: IntoIterator<Item = Clause>>(&mut self, clauses: I) {
+        clauses.into_iter().for_each(|clause| self.add(clause));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 
+use hashbrown::HashMap;
 use smallvec::smallvec;
 use trimtab_query::{Filter, Key, Value, Values};
 
@@ -14,7 +15,7 @@ pub struct Probe<'a> {
     functions: &'a IndexFns,
     at_hand: Option<Encoded<'a>>,
     expanded: OnceCell<Result<Expanded<'a>, Error>>,
-    known: RefCell<Vec<(Key, Values)>>,
+    known: RefCell<HashMap<Key, Values>>,
 }
 
 impl<'a> Probe<'a> {
@@ -50,11 +51,11 @@ impl<'a> Probe<'a> {
 
     /// The object's values for `key`, remembered for the next filter.
     pub fn values(&self, key: &Key) -> Result<Values, Error> {
-        if let Some((_, values)) = self.known.borrow().iter().find(|(known, _)| known == key) {
+        if let Some(values) = self.known.borrow().get(key) {
             return Ok(values.clone());
         }
         let values = self.extract(key)?;
-        self.known.borrow_mut().push((key.clone(), values.clone()));
+        self.known.borrow_mut().insert(key.clone(), values.clone());
         Ok(values)
     }
 

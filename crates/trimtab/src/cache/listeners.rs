@@ -193,8 +193,9 @@ impl Listeners {
     /// The term whose buckets are emptiest: `app=shop` is shared, `instance=shop-7` is not.
     fn rarest(&self, clause: &Clause) -> Option<u16> {
         const ENOUGH_TO_TELL: usize = 8;
+        let namespaces = clause.namespaces();
         let crowd = |term: &Term| {
-            let buckets = self.buckets(clause, Some(term));
+            let buckets = self.buckets(namespaces.as_deref(), Some(term));
             buckets
                 .iter()
                 .flat_map(|&bucket| self.filed_in(bucket))
@@ -225,7 +226,7 @@ impl Listeners {
             let term = at.and_then(|at| clause.terms().get(usize::from(at)));
             let key = term.map(Term::key).filter(|key| **key != Key::Name);
             places.extend(
-                self.buckets(clause, term)
+                self.buckets(clause.namespaces().as_deref(), term)
                     .into_iter()
                     .map(|bucket| (key, bucket)),
             );
@@ -233,11 +234,10 @@ impl Listeners {
         places
     }
 
-    fn buckets(&self, clause: &Clause, term: Option<&Term>) -> SmallVec<[Bucket; 2]> {
-        let namespaces = clause.namespaces();
+    fn buckets(&self, namespaces: Option<&[&str]>, term: Option<&Term>) -> SmallVec<[Bucket; 2]> {
         match (
             term.and_then(|term| Some((term.key(), term.wanted()?))),
-            namespaces.as_deref(),
+            namespaces,
         ) {
             (Some((key, wanted)), namespaces) => {
                 let namespace = if let Some(&[only]) = namespaces {

@@ -19,12 +19,11 @@ impl Source {
     pub(crate) fn new(resource: &Arc<Resource>, range: Range<&str>, clause: &Clause) -> Self {
         let split = clause.for_server();
         // A namespace in the URL needs no right to the whole cluster.
-        let pinned = clause
-            .namespaces()
-            .filter(|all| resource.namespaced && all.len() == 1);
-        let namespace = range
-            .namespace()
-            .or(pinned.and_then(|only| only.first().copied()));
+        let pinned = || match clause.namespaces()?[..] {
+            [only] if resource.namespaced => Some(only),
+            _ => None,
+        };
+        let namespace = range.namespace().or_else(pinned);
         let mut fields = split.fields;
         if let Range::Name(_, name) = range {
             let name = name

@@ -1,6 +1,6 @@
 //! Reads that the server answers, with the cache's matcher for the terms that it cannot.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use trimtab_query::{Clause, Filter};
 use trimtab_store::{Object, Probe, Store, wire::Encoded};
@@ -92,24 +92,39 @@ pub(super) fn request(kind: &KindCache, verb: Verb, name: Name<'_>) -> Request {
 pub(super) async fn load(kind: &KindCache, filter: &Filter) -> Result<(Store, Vec<LiveList>)> {
     let mut store = Store::with_functions(kind.functions());
     let mut lists = Vec::new();
+    for source in sources(kind, filter) {
+        let (matching, examined) = list(kind, &source, filter).await?;
+        let Source { selection, rest } = source;
+        let matched = matching.len();
+        lists.push(LiveList {
+            sent: selection.selectors,
+            applied_locally: rest,
+            examined,
+            matched,
+        });
+        matching
+            .into_iter()
+            .for_each(|object| drop(store.put(object, None)));
+    }
+    Ok((store, lists))
+}
+
+/// Alternatives that differ only in what is tested here share one list.
+fn sources(kind: &KindCache, filter: &Filter) -> Vec<Source> {
+    let mut places = HashMap::new();
+    let mut sources: Vec<Source> = Vec::new();
     for clause in filter.clauses() {
         for range in ranges(kind, clause) {
             let source = Source::new(kind.resource(), range, clause);
-            let (matching, examined) = list(kind, &source).await?;
-            let Source { selection, rest } = source;
-            let matched = matching.len();
-            lists.push(LiveList {
-                sent: selection.selectors,
-                applied_locally: rest,
-                examined,
-                matched,
-            });
-            matching
-                .into_iter()
-                .for_each(|object| drop(store.put(object, None)));
+            let place = places.entry(source.selection.selectors.clone());
+            let place = *place.or_insert(sources.len());
+            match sources.get_mut(place) {
+                Some(shared) => shared.rest.extend(source.rest.clauses().iter().cloned()),
+                None => sources.push(source),
+            }
         }
     }
-    Ok((store, lists))
+    sources
 }
 
 /// Named namespaces are listed one by one, which needs no right to the whole cluster.
@@ -120,24 +135,34 @@ fn ranges<'a>(kind: &KindCache, clause: &'a Clause) -> Vec<Range<&'a str>> {
     }
 }
 
-async fn list(kind: &KindCache, source: &Source) -> Result<(Vec<Object>, usize)> {
+async fn list(kind: &KindCache, source: &Source, filter: &Filter) -> Result<(Vec<Object>, usize)> {
     for _ in 1..ATTEMPTS {
-        match list_once(kind, source).await {
+        match list_once(kind, source, filter).await {
             Err(error) if error.api_says(|it| it.is_expired() || it.is_format_changed()) => {}
             listed => return listed,
         }
     }
-    list_once(kind, source).await
+    list_once(kind, source, filter).await
 }
 
-async fn list_once(kind: &KindCache, source: &Source) -> Result<(Vec<Object>, usize)> {
+async fn list_once(
+    kind: &KindCache,
+    source: &Source,
+    filter: &Filter,
+) -> Result<(Vec<Object>, usize)> {
     let functions = kind.functions();
     let mut listing = kind.api().list(&source.selection, ListFrom::Now).await?;
     let (mut matching, mut examined) = (Vec::new(), 0);
     while let Some(encoded) = listing.next().await? {
         examined += 1;
-        let matches = source.rest.is_everything()
-            || Probe::new(&kind.whole.wrap(encoded)?, &functions).matches(&source.rest)?;
+        let matches = source.rest.is_everything() || {
+            let object = kind.whole.wrap(encoded)?;
+            let probe = Probe::new(&object, &functions);
+            // An object that this list cannot test may match another alternative.
+            probe
+                .matches(&source.rest)
+                .or_else(|_| probe.matches(filter))?
+        };
         if matches {
             matching.push(kind.whole.pack(encoded)?);
         }
