@@ -6,6 +6,8 @@ use crate::Error;
 pub const SELECTOR_BYTES: usize = 8 << 20;
 /// Values in one set.
 pub const SET_VALUES: usize = 100_000;
+/// Values in all the sets of one query, summed over its alternatives.
+pub const VALUES: usize = 1_000_000;
 /// Terms in one query, summed over its alternatives.
 pub const TERMS: usize = 10_000;
 /// Alternatives in one query, once every AND of ORs is multiplied out.

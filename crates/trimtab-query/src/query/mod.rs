@@ -4,6 +4,7 @@ mod builder;
 mod label_selector;
 mod print;
 mod resolve;
+mod size;
 
 use std::sync::Arc;
 
@@ -11,8 +12,9 @@ use smallvec::{SmallVec, smallvec};
 
 pub use print::SelectorStrings;
 
+use self::size::Size;
+use crate::Error;
 use crate::syntax::{self, Requirement};
-use crate::{Error, limits};
 
 /// Which objects are wanted: alternatives, in each of which every term must hold.
 ///
@@ -22,8 +24,7 @@ use crate::{Error, limits};
 #[must_use]
 pub struct Query {
     alternatives: SmallVec<[Vec<Requirement>; 1]>,
-    /// The number of terms in all alternatives.
-    terms: usize,
+    size: Size,
     mistake: Option<Arc<Error>>,
 }
 
@@ -43,7 +44,7 @@ impl Query {
     pub fn nothing() -> Self {
         Self {
             alternatives: SmallVec::new(),
-            terms: 0,
+            size: Size::default(),
             mistake: None,
         }
     }
@@ -76,10 +77,10 @@ impl Query {
 
     /// Matches the objects that either query matches.
     pub fn or(mut self, other: Self) -> Self {
-        self.terms += other.terms;
+        self.size = self.size.or(other.size);
         self.alternatives.extend(other.alternatives);
         self.mistake = self.mistake.or(other.mistake);
-        match check_size(self.alternatives.len(), self.terms) {
+        match self.size.check() {
             Ok(()) => self,
             Err(error) => self.fail(error),
         }
@@ -87,7 +88,7 @@ impl Query {
 
     fn all_of(terms: Vec<Requirement>) -> Self {
         Self {
-            terms: terms.len(),
+            size: Size::of(&terms),
             alternatives: smallvec![terms],
             mistake: None,
         }
@@ -114,9 +115,8 @@ impl Query {
     }
 
     fn try_and(mut self, other: Self) -> Result<Self, Error> {
-        let (ours, theirs) = (self.alternatives.len(), other.alternatives.len());
-        self.terms = self.terms * theirs + other.terms * ours;
-        check_size(ours * theirs, self.terms)?;
+        self.size = self.size.and(other.size);
+        self.size.check()?;
         self.mistake = self.mistake.or(other.mistake);
         if let [only] = other.alternatives.as_slice() {
             for terms in &mut self.alternatives {
@@ -133,8 +133,8 @@ impl Query {
     }
 
     fn with(mut self, term: Requirement) -> Self {
-        self.terms += self.alternatives.len();
-        if let Err(error) = check_size(self.alternatives.len(), self.terms) {
+        self.size = self.size.and(Size::of(std::slice::from_ref(&term)));
+        if let Err(error) = self.size.check() {
             return self.fail(error);
         }
         for terms in &mut self.alternatives {
@@ -142,9 +142,4 @@ impl Query {
         }
         self
     }
-}
-
-fn check_size(alternatives: usize, terms: usize) -> Result<(), Error> {
-    limits::check(alternatives, limits::ALTERNATIVES, "alternatives")?;
-    limits::check(terms, limits::TERMS, "terms")
 }

@@ -13,6 +13,24 @@ fn a_set_of_ten_thousand_long_values_prints_parses_and_matches() {
 }
 
 #[test]
+fn a_query_at_a_limit_is_answered() {
+    let longest = format!("a={}", "x".repeat(limits::SELECTOR_BYTES - 2));
+    let widest = Query::new().field_not_in("a", 0..limits::SET_VALUES);
+    let sets = limits::VALUES / limits::SET_VALUES;
+    for (query, matches) in [
+        (fields(&longest), false),
+        (fields(&"a,".repeat(limits::TERMS)), true),
+        (fields(&["a"; limits::PATH_STEPS].join(".")), false),
+        (
+            (0..sets).fold(Query::new(), |query, _| query.and(widest.clone())),
+            true,
+        ),
+    ] {
+        assert_eq!(widget().matches(&query, &json!({"a": "x"})), matches);
+    }
+}
+
+#[test]
 fn a_query_past_a_limit_is_refused() {
     let either = || labels("a").or(labels("b"));
     let new = Query::new;
@@ -37,6 +55,14 @@ fn a_query_past_a_limit_is_refused() {
         (
             Ok((0..5_000).fold(new(), |query, _| query.or(new()))),
             "alternatives",
+        ),
+        (
+            Ok(
+                (0..4).fold(new().field_in("a", 0..limits::SET_VALUES), |query, _| {
+                    query.and(either())
+                }),
+            ),
+            "values",
         ),
     ] {
         match query.and_then(|query| query.resolve(&widget())) {
