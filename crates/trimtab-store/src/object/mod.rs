@@ -58,8 +58,9 @@ struct Stored {
     /// The length of `data` once expanded. Compression is used only where it shortens.
     wire_len: u32,
     name_start: u16,
-    key_end: u16,
-    uid_end: u16,
+    /// RBAC kinds put no limit on the length of a name.
+    key_end: u32,
+    uid_end: u32,
     terminating: bool,
     memo: Mutex<Memo>,
 }
@@ -87,12 +88,12 @@ impl<K> Object<K> {
 
     /// `namespace/name`, or the name alone for a cluster-scoped object. Lists are in this order.
     pub fn key(&self) -> &str {
-        &self.stored.header[..self.stored.key_end.into()]
+        &self.stored.header[..self.stored.key_end as usize]
     }
 
     /// `metadata.name`.
     pub fn name(&self) -> &str {
-        &self.stored.header[self.stored.name_start.into()..self.stored.key_end.into()]
+        &self.stored.header[self.stored.name_start.into()..self.stored.key_end as usize]
     }
 
     /// `metadata.namespace`; empty for a cluster-scoped object.
@@ -102,12 +103,12 @@ impl<K> Object<K> {
 
     /// `metadata.uid`.
     pub fn uid(&self) -> &str {
-        &self.stored.header[self.stored.key_end.into()..self.stored.uid_end.into()]
+        &self.stored.header[self.stored.key_end as usize..self.stored.uid_end as usize]
     }
 
     /// `metadata.resourceVersion`.
     pub fn resource_version(&self) -> &str {
-        &self.stored.header[self.stored.uid_end.into()..]
+        &self.stored.header[self.stored.uid_end as usize..]
     }
 
     /// The resourceVersion in a form that can be ordered, if it has one.

@@ -149,18 +149,11 @@ impl Packer {
             &header.uid,
             &header.resource_version,
         ];
-        let end_of = |count: usize| {
-            u16::try_from(
-                parts
-                    .iter()
-                    .take(count)
-                    .map(|part| part.len())
-                    .sum::<usize>(),
-            )
-            .map_err(|_| self.malformed("its name or UID is longer than 64 kB"))
-        };
-        let wire_len =
-            u32::try_from(encoded.bytes.len()).map_err(|_| self.malformed("it exceeds 4 GB"))?;
+        let end_of = |count: usize| parts.iter().take(count).map(|part| part.len()).sum();
+        let offset = |at: usize| u32::try_from(at).map_err(|_| self.malformed("it exceeds 4 GB"));
+        let wire_len = offset(encoded.bytes.len())?;
+        let name_start = u16::try_from(end_of(2))
+            .map_err(|_| self.malformed("its namespace is longer than 64 kB"))?;
         let (codec, data) =
             self.with_trainer(encoded.format, |trainer| store(trainer, encoded.bytes));
         Ok(Object::new(Arc::new(Stored {
@@ -169,9 +162,9 @@ impl Packer {
             data,
             generation: header.generation.unwrap_or(0),
             wire_len,
-            name_start: end_of(2)?,
-            key_end: end_of(3)?,
-            uid_end: end_of(4)?,
+            name_start,
+            key_end: offset(end_of(3))?,
+            uid_end: offset(end_of(4))?,
             terminating: header.terminating,
             memo: Mutex::default(),
         })))

@@ -5,8 +5,9 @@ use std::fmt;
 use trimtab_store::wire::{Encoded, Format, Message};
 
 use super::{
-    Api, Call, Error, Request, Result, Selection, formats,
+    Api, Error, Request, Result, Selection, formats,
     framing::{ListFramer, PageEnd},
+    pages::Pages,
     stream::Stream,
 };
 
@@ -27,7 +28,7 @@ pub struct Listing {
     offered: Option<Message>,
     page: Page,
     state: State,
-    last: PageEnd,
+    pages: Pages,
 }
 
 enum State {
@@ -60,7 +61,7 @@ impl Api {
             selection: selection.clone(),
             offered,
             state: State::Reading,
-            last: PageEnd::default(),
+            pages: Pages::default(),
         })
     }
 
@@ -123,7 +124,7 @@ impl Listing {
 
     /// The version of the snapshot, once [`next`](Self::next) has given `None`. Empty if the kind has none.
     pub fn resource_version(&self) -> &str {
-        &self.last.resource_version
+        &self.pages.last.resource_version
     }
 
     async fn advance(&mut self) -> Result<bool> {
@@ -139,6 +140,9 @@ impl Listing {
                         .advance(&mut stream.window)
                         .map_err(|fault| stream.call.bad_reply(fault))?
                     {
+                        if !self.pages.is_new() {
+                            continue;
+                        }
                         self.api.check(
                             &self.selection.resource.kind,
                             *format,
@@ -150,19 +154,16 @@ impl Listing {
                         let end = framer
                             .finish()
                             .map_err(|fault| stream.call.bad_reply(fault))?;
-                        let more = has_next_page(&self.last.token, &end.token, &stream.call)?;
-                        self.state = if more {
+                        self.state = if self.pages.turn(end, &stream.call)? {
                             State::BetweenPages
                         } else {
                             State::Complete
                         };
-                        self.last = end;
                     }
                 }
                 State::BetweenPages => {
-                    let request = self
-                        .selection
-                        .page(self.api.options().page_size, &self.last.token);
+                    let limit = self.api.options().page_size;
+                    let request = Pages::request(&self.selection, limit, &self.pages.last);
                     let open = Page::open(
                         &self.api,
                         request,
@@ -178,14 +179,6 @@ impl Listing {
             }
         }
     }
-}
-
-/// Only an empty token ends a list: with a selector, any page can be empty.
-pub(super) fn has_next_page(sent: &str, received: &str, call: &Call) -> Result<bool> {
-    if !received.is_empty() && received == sent {
-        return Err(call.bad_reply("repeats its page token, so the list would never end"));
-    }
-    Ok(!received.is_empty())
 }
 
 impl fmt::Debug for Listing {

@@ -13,6 +13,7 @@ mod framing;
 mod list;
 mod observe;
 mod options;
+mod pages;
 mod protobuf;
 mod request;
 mod rows;

@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use trimtab_store::wire::Encoded;
 
 use super::{
-    Api, Call, Request, Result, Selection, Watch, WatchFrom, framing::PageEnd, list::has_next_page,
+    Api, Call, Request, Result, Selection, Watch, WatchFrom, framing::PageEnd, pages::Pages,
 };
 
 const ACCEPT: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
@@ -94,7 +94,7 @@ impl Rows {
         Ok(Self::parse(table.bytes, &call)?.0)
     }
 
-    fn parse(json: &[u8], call: &Call) -> Result<(Self, String)> {
+    fn parse(json: &[u8], call: &Call) -> Result<(Self, PageEnd)> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Table {
@@ -110,9 +110,9 @@ impl Rows {
         let rows = Self {
             columns: table.column_definitions.unwrap_or_default(),
             rows: table.rows.unwrap_or_default(),
-            resource_version: table.metadata.resource_version,
+            resource_version: table.metadata.resource_version.clone(),
         };
-        Ok((rows, table.metadata.token))
+        Ok((rows, table.metadata))
     }
 }
 
@@ -133,13 +133,13 @@ impl Download {
     }
 
     /// Servers put the table's own metadata first, so the next page can be asked for at once.
-    fn likely_token(&self) -> Option<String> {
+    fn likely_end(&self) -> Option<PageEnd> {
         const KEY: &[u8] = br#""metadata":"#;
         let rest = self
             .json
             .get(memmem::find(&self.json, KEY)? + KEY.len()..)?;
         let end = PageEnd::deserialize(&mut serde_json::Deserializer::from_slice(rest)).ok()?;
-        Some(end.token).filter(|token| !token.is_empty())
+        Some(end).filter(|end| !end.token.is_empty())
     }
 }
 
@@ -148,40 +148,42 @@ pub struct RowPages {
     api: Api,
     selection: Selection,
     object: RowObject,
-    /// Empty before the first page, `None` after the last.
-    token: Option<String>,
-    ahead: Option<(String, AbortOnDropHandle<Result<Download>>)>,
+    pages: Pages,
+    is_complete: bool,
+    ahead: Option<(PageEnd, AbortOnDropHandle<Result<Download>>)>,
 }
 
 impl RowPages {
     /// Fetches the next page. There is at least one, and any may have no rows.
     pub async fn next(&mut self) -> Result<Option<Rows>> {
-        let Some(sent) = &self.token else {
+        if self.is_complete {
             return Ok(None);
-        };
+        }
+        let last = &self.pages.last;
         let early = match self.ahead.take() {
-            Some((token, task)) if token == *sent => task.await.ok(),
+            Some((end, task)) if end == *last => task.await.ok(),
             _ => None,
         };
         let page = match early {
             Some(page) => page?,
-            None => self.download(sent).await?,
+            None => self.download(last).await?,
         };
-        self.ahead = page.likely_token().map(|token| {
-            let task = tokio::spawn(self.download(&token));
-            (token, AbortOnDropHandle::new(task))
+        self.ahead = page.likely_end().map(|end| {
+            let task = tokio::spawn(self.download(&end));
+            (end, AbortOnDropHandle::new(task))
         });
-        let (rows, token) = Rows::parse(&page.json, &page.call)?;
-        self.token = has_next_page(sent, &token, &page.call)?.then_some(token);
+        let (mut rows, end) = Rows::parse(&page.json, &page.call)?;
+        rows.rows.retain(|_| self.pages.is_new());
+        self.is_complete = !self.pages.turn(end, &page.call)?;
         Ok(Some(rows))
     }
 
-    fn download(&self, token: &str) -> impl Future<Output = Result<Download>> + use<> {
+    fn download(&self, after: &PageEnd) -> impl Future<Output = Result<Download>> + use<> {
         let limit = match self.api.options().page_size {
             0 => MAX_PAGE,
             size => size.min(MAX_PAGE),
         };
-        let request = self.selection.page(limit, token);
+        let request = Pages::request(&self.selection, limit, after);
         Download::of(self.api.clone(), request, self.object)
     }
 }
@@ -199,7 +201,8 @@ impl Api {
             api: self.clone(),
             selection: selection.clone(),
             object,
-            token: Some(String::new()),
+            pages: Pages::default(),
+            is_complete: false,
             ahead: None,
         }
     }
