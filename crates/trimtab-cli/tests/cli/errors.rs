@@ -94,3 +94,35 @@ async fn standard_error_has_the_servers_warnings_and_no_progress_in_a_pipe() {
     assert!(!ran.err.contains("Loading"), "{}", ran.err);
     assert_eq!(ran.ok(), "0\n");
 }
+
+#[tokio::test]
+async fn an_object_too_deep_to_print_fails_after_the_others_are_printed() {
+    let place = Place::empty().await;
+    let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(3000), "]".repeat(3000));
+    for (name, data) in [("a", &*deep), ("b", r#"{"a":9007199254740993}"#)] {
+        let body = format!(r#"{{"metadata":{{"name":"{name}"}},"revision":1,"data":{data}}}"#);
+        let path = format!(
+            "/apis/apps/v1/namespaces/{}/controllerrevisions",
+            place.namespace
+        );
+        let request = kube::core::Request::new(path).create(&Default::default(), body.into());
+        let client = place.plane.client();
+        client.request_text(request.unwrap()).await.unwrap();
+    }
+    for source in ["server", "cache"] {
+        let get = async |options: &str| {
+            let args = format!("controllerrevisions --from {source} {options}");
+            place.get(&args).await
+        };
+        assert_eq!(get("--sort-by revision").await.ok().lines().count(), 3);
+        for format in ["json", "yaml", "custom-columns=DATA:data"] {
+            let ran = get(&format!("-o {format}")).await;
+            assert_eq!(ran.code, Some(1), "{ran:#?}");
+            assert_has(&ran.out, &["9007199254740993"]);
+            assert_has(&ran.err, &["cannot print controllerrevision.apps/a"]);
+            if format == "json" {
+                serde_json::from_str::<serde_json::Value>(&ran.out).unwrap();
+            }
+        }
+    }
+}

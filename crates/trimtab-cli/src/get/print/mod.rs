@@ -7,13 +7,13 @@ mod table;
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use trimtab::{Object, query::Key, store::wire::Encoded};
 
 pub(super) use self::columns::CustomColumn;
 use self::{documents::Documents, table::Table};
 use super::{Args, Format, Target};
-use crate::terminal::Stdout;
+use crate::terminal::{self, Stdout};
 
 /// What happened to an object in a watch.
 #[derive(Clone, Copy)]
@@ -33,6 +33,7 @@ pub(super) struct Printer<'a> {
     has_several_kinds: bool,
     printed: usize,
     printed_before_kind: usize,
+    unprintable: usize,
 }
 
 impl<'a> Printer<'a> {
@@ -47,6 +48,7 @@ impl<'a> Printer<'a> {
             has_several_kinds: targets.len() > 1,
             printed: 0,
             printed_before_kind: 0,
+            unprintable: 0,
         };
         if let Format::Columns(columns) = args.format() {
             printer.headings(columns.iter().map(|it| it.heading.clone()).collect());
@@ -136,13 +138,20 @@ impl<'a> Printer<'a> {
             Format::Name | Format::Count => self.name(target, &header.name)?,
             Format::Json | Format::Yaml => {
                 let event = self.event();
-                let text = self.documents.render(kind, object, event);
-                self.out.write(text.with_context(failed)?)?;
-                self.printed += 1;
+                match self.documents.render(kind, object, event) {
+                    Ok(text) => {
+                        self.out.write(text)?;
+                        self.printed += 1;
+                    }
+                    Err(error) => self.leave_out(&error.context(failed())),
+                }
             }
             Format::Columns(columns) => {
                 let cells = columns.iter().map(|column| column.cell(kind, object));
-                self.row(cells.collect::<Result<_>>().with_context(failed)?);
+                match cells.collect::<Result<_>>() {
+                    Ok(cells) => self.row(cells),
+                    Err(error) => self.leave_out(&error.context(failed())),
+                }
             }
             Format::Table { .. } => {
                 let namespace = target
@@ -155,6 +164,12 @@ impl<'a> Printer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// One object that is nested too deeply must not hide the others, nor end a watch.
+    fn leave_out(&mut self, error: &anyhow::Error) {
+        terminal::note(format_args!("error: {error:#}"));
+        self.unprintable += 1;
     }
 
     fn name(&mut self, target: &Target, name: &str) -> Result<()> {
@@ -207,6 +222,8 @@ impl<'a> Printer<'a> {
             _ => {}
         }
         self.out.flush()?;
+        let count = self.unprintable;
+        ensure!(count == 0, "the output lacks {count} of the objects");
         Ok(self.printed)
     }
 }

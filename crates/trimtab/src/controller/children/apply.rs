@@ -185,7 +185,8 @@ impl<'a> Child<'a> {
             let created = self.send(&[("resourceVersion", IF_ABSENT)]).await?;
             return Ok((created, Effect::Created));
         };
-        let live: Value = decode_copy(&found, ManagedFields::Keep)?;
+        // A child that is too deep to compare counts as drifted.
+        let live = decode_copy(&found, ManagedFields::Keep).or_else(|_| owner::marks_of(&found))?;
         let not_owned = |owner| Error::NotOwned {
             kind: found.kind().kind.clone(),
             object: found.key().into(),

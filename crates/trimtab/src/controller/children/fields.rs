@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-/// The fields that `manager` has applied to `live`, in the server's `FieldsV1` form.
+/// The entry of `managedFields` for what `manager` has applied to `live`.
 pub(super) fn applied_by<'a>(manager: &str, live: &'a Value) -> Option<&'a Value> {
     let entries = live["metadata"]["managedFields"].as_array()?;
     let is_the_apply = |entry: &&Value| {
@@ -13,12 +13,12 @@ pub(super) fn applied_by<'a>(manager: &str, live: &'a Value) -> Option<&'a Value
             && entry["operation"] == "Apply"
             && entry["subresource"].is_null()
     };
-    entries.iter().find(is_the_apply)?.get("fieldsV1")
+    entries.iter().find(is_the_apply)
 }
 
 /// Whether `manager`, who last applied `desired`, still holds all of it. In doubt, it does not.
 pub(super) fn are_held(manager: &str, desired: &Value, live: &Value) -> bool {
-    let Some(fields) = applied_by(manager, live) else {
+    let Some(fields) = applied_by(manager, live).and_then(|it| it.get("fieldsV1")) else {
         return false;
     };
     // An object's identity belongs to no manager.

@@ -1,12 +1,36 @@
 //! Marking a child as its owner's, and reading those marks.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trimtab_store::Object;
+use trimtab_store::{Object, wire::ManagedFields};
 
-use crate::{Error, Result, controller::json::remove};
+use crate::{Error, Result, client::decode_copy, controller::json::remove};
 
 /// On a child that an owner reference cannot reach, the UID of its owner.
 pub(super) const LABEL: &str = "trimtab/owner-uid";
+
+/// `object` with only the fields that tell whose it is, which no one can nest too deeply to read.
+pub(super) fn marks_of(object: &Object) -> Result<Value> {
+    #[derive(Deserialize, Serialize)]
+    struct Outline {
+        metadata: Marks,
+    }
+    #[derive(Default, Deserialize, Serialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Marks {
+        labels: Value,
+        annotations: Value,
+        owner_references: Value,
+        managed_fields: Vec<Writer>,
+    }
+    #[derive(Deserialize, Serialize)]
+    struct Writer {
+        manager: Option<String>,
+        operation: Option<String>,
+        subresource: Option<String>,
+    }
+    Ok(json!(decode_copy::<Outline>(object, ManagedFields::Keep)?))
+}
 
 /// Whose an existing object is.
 pub(super) enum Claim {

@@ -172,7 +172,7 @@ impl Context {
     }
 
     fn is_child(&self, owner: &Object, object: &Object) -> Result<bool> {
-        let live: Value = decode_copy(object, ManagedFields::Keep)?;
+        let live = owner::marks_of(object)?;
         Ok(matches!(Claim::of(&live, owner), Claim::Ours)
             && fields::applied_by(self.controller_name(), &live).is_some())
     }
