@@ -229,7 +229,7 @@ impl Exchange {
                 return Error::no_such_kind(&resource.kind).into();
             }
             if resource.kind.group.is_empty() && resource.plural == "secrets" {
-                status::withhold_patched_secret(&mut status);
+                status::withhold_secret(&mut status);
             }
         }
         let error = self.call.refused(status);

@@ -59,8 +59,10 @@ fn details(message: &[u8]) -> StatusDetails {
     }
 }
 
-/// The server quotes the whole patched object when it cannot decode it, and errors get logged.
-pub(super) fn withhold_patched_secret(status: &mut Status) {
+/// The server quotes the parts of a Secret that it cannot decode, and errors get logged.
+pub(super) fn withhold_secret(status: &mut Status) {
+    /// What precedes a value in the messages of an apply, a JSON decoder and a strategic merge.
+    const QUOTING: [&str; 4] = [", got ", "cannot unmarshal number", "map[", "[]interface"];
     const WITHHELD: &str = "the patched Secret has an unknown field or a value of the wrong type; \
                             the server's message is withheld because it quotes the Secret";
     let causes = status
@@ -70,6 +72,11 @@ pub(super) fn withhold_patched_secret(status: &mut Status) {
     for cause in causes.filter(|cause| cause.field == "patch") {
         cause.message = WITHHELD.to_owned();
         status.message = WITHHELD.to_owned();
+    }
+    let quotes = QUOTING.iter().filter_map(|it| status.message.find(it));
+    if let Some(start) = quotes.min() {
+        let instead = " (the rest is withheld because it quotes a malformed part of the Secret)";
+        status.message = format!("{}{instead}", status.message[..start].trim_end());
     }
 }
 

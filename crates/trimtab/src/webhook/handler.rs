@@ -1,6 +1,6 @@
 //! Users' handlers, and how each sort becomes a function from a request to a patch.
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use futures::future::BoxFuture;
 use json_patch::Patch;
@@ -38,7 +38,7 @@ where
 }
 
 /// What a validator is asked to allow.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Change<K> {
     /// A new object.
     Create(K),
@@ -51,6 +51,17 @@ pub enum Change<K> {
     },
     /// The removal of a stored object. [`Hook::operations`](super::Hook::operations) asks for these.
     Delete(K),
+}
+
+/// Leaves out the objects, which may be Secrets.
+impl<K> fmt::Debug for Change<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Create(_) => "Create(..)",
+            Self::Update { .. } => "Update { .. }",
+            Self::Delete(_) => "Delete(..)",
+        })
+    }
 }
 
 impl<K> Change<K> {
