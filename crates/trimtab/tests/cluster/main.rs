@@ -11,6 +11,7 @@ mod children;
 mod client;
 mod collector;
 mod controller;
+mod limits;
 mod manager;
 mod operator;
 mod replicator;

@@ -212,6 +212,16 @@ fn an_item_within_one_chunk_is_not_copied() {
 }
 
 #[test]
+fn a_frame_of_the_largest_size_is_read() {
+    let length = u32::try_from(super::MAX_PIECE).unwrap().to_be_bytes();
+    let megabyte = vec![b'x'; 1 << 20];
+    let chunks = [&[&length[..]][..], &[&megabyte[..]; 64]].concat();
+    let mut framer = EventFramer::new(true);
+    let (frames, _) = run(&chunks, |window| framer.advance(window)).unwrap();
+    assert_eq!(frames[0].len(), super::MAX_PIECE);
+}
+
+#[test]
 fn an_oversized_frame_is_refused() {
     assert_eq!(events(true, &[&[0xff; 4]]), Err(Fault::TooLarge));
     let megabyte = vec![b'x'; 1 << 20];

@@ -181,10 +181,15 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) fn capture() -> Self {
+        Self::capture_at(tracing::Level::INFO)
+    }
+
+    pub(crate) fn capture_at(level: tracing::Level) -> Self {
         let file = tempfile::tempfile().unwrap();
         let second = tracing::Dispatch::new(tracing_subscriber::registry());
         let subscriber = tracing_subscriber::fmt()
             .with_ansi(false)
+            .with_max_level(level)
             .with_writer(file.try_clone().unwrap())
             .finish();
         Self {
@@ -194,10 +199,14 @@ impl Log {
         }
     }
 
-    pub(crate) fn count(mut self, text: &str) -> usize {
+    pub(crate) fn count(self, text: &str) -> usize {
+        self.text().matches(text).count()
+    }
+
+    pub(crate) fn text(mut self) -> String {
         let mut all = String::new();
         self.file.rewind().unwrap();
         self.file.read_to_string(&mut all).unwrap();
-        all.matches(text).count()
+        all
     }
 }

@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use super::*;
 
-pub(super) async fn next_result<K>(events: &mut Subscription<K>) -> trimtab::Result<Event<K>> {
+pub(crate) async fn next_result<K>(events: &mut Subscription<K>) -> trimtab::Result<Event<K>> {
     let next = tokio::time::timeout(Duration::from_secs(30), events.next());
     next.await.unwrap_or_else(|_| panic!("no event came"))
 }
 
 /// The next event, past any news of a broken watch.
-pub(super) async fn next_event<K>(events: &mut Subscription<K>) -> Event<K> {
+pub(crate) async fn next_event<K>(events: &mut Subscription<K>) -> Event<K> {
     let deadline = Instant::now() + Duration::from_secs(30);
     loop {
         match next_result(events).await {
@@ -20,7 +20,7 @@ pub(super) async fn next_event<K>(events: &mut Subscription<K>) -> Event<K> {
     }
 }
 
-pub(super) fn describe<K>(event: &Event<K>) -> String {
+pub(crate) fn describe<K>(event: &Event<K>) -> String {
     let what = match event {
         Event::Added(_) => "added".into(),
         Event::Changed { .. } => "changed".into(),
@@ -32,7 +32,7 @@ pub(super) fn describe<K>(event: &Event<K>) -> String {
 }
 
 /// The next `count` events in words, such as `added a` and `deleted b`.
-pub(super) async fn take<K>(events: &mut Subscription<K>, count: usize) -> Vec<String> {
+pub(crate) async fn take<K>(events: &mut Subscription<K>, count: usize) -> Vec<String> {
     let mut taken = Vec::new();
     for _ in 0..count {
         taken.push(describe(&next_event(events).await));
@@ -41,7 +41,7 @@ pub(super) async fn take<K>(events: &mut Subscription<K>, count: usize) -> Vec<S
 }
 
 /// The objects that come before the synced mark.
-pub(super) async fn replay<K>(events: &mut Subscription<K>) -> Vec<Object<K>> {
+pub(crate) async fn replay<K>(events: &mut Subscription<K>) -> Vec<Object<K>> {
     let mut objects = Vec::new();
     loop {
         match next_event(events).await {
@@ -52,14 +52,14 @@ pub(super) async fn replay<K>(events: &mut Subscription<K>) -> Vec<Object<K>> {
     }
 }
 
-pub(super) async fn assert_quiet<K>(events: &mut Subscription<K>) {
+pub(crate) async fn assert_quiet<K>(events: &mut Subscription<K>) {
     if let Ok(event) = tokio::time::timeout(A_WHILE, next_event(events)).await {
         panic!("unexpected event: {}", describe(&event));
     }
 }
 
 /// The next error, past any events.
-pub(super) async fn next_error<K>(events: &mut Subscription<K>) -> Error {
+pub(crate) async fn next_error<K>(events: &mut Subscription<K>) -> Error {
     loop {
         if let Err(error) = next_result(events).await {
             return error;

@@ -3,7 +3,7 @@
 mod changing_kinds;
 mod convergence;
 mod declared;
-mod events;
+pub(crate) mod events;
 pub(crate) mod fixture;
 mod on_demand;
 mod own_writes;

@@ -301,7 +301,8 @@ async fn the_debug_endpoint_tells_why_an_object_ran_and_holds_no_contents() {
     .await
     .1;
 
-    for body in [&first, &last] {
+    let (_, metrics) = get(manager.addresses().metrics, "/metrics").await;
+    for body in [&first, &last, &metrics] {
         assert!(
             !body.contains("private") && !body.contains("cHJpdmF0"),
             "{body}"
