@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
-    Api, Client,
+    Client, Resource,
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
     core::{GroupVersion, Request},
     discovery::{ApiCapabilities, Scope, pinned_kind},
@@ -182,8 +182,11 @@ async fn is_served(client: &Client, resource: &ApiResource) -> Result<bool> {
             .flat_map(|version| &version.resources)
             .any(|listed| listed.resource.as_ref() == Some(&resource.plural));
     if is_discovered {
-        Api::<DynamicObject>::all_with(client.clone(), resource)
-            .list(&ListParams::default().limit(1))
+        // Not decoded, since an object of the kind may be nested too deeply for that.
+        let all = Request::new(DynamicObject::url_path(resource, None));
+        let first = all.list(&ListParams::default().limit(1));
+        client
+            .request_text(first.map_err(kube::Error::BuildRequest)?)
             .await?;
     }
     Ok(is_discovered)
