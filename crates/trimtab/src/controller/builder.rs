@@ -66,7 +66,7 @@ impl Spec {
 }
 
 pub(super) enum Work {
-    Objects(Source, Erased<Object, Action>),
+    Objects(Box<Source>, Erased<Object, Action>),
     Keys(Erased<Key, Action>),
 }
 
@@ -284,7 +284,7 @@ impl<K: View> Builder<Of<K>> {
     pub fn reconcile<A: Reconciled<K>>(self, reconcile: impl Handler<A, Action>) -> Controller {
         Controller {
             spec: self.spec,
-            work: Work::Objects(self.subject.0, erase(reconcile)),
+            work: Work::Objects(Box::new(self.subject.0), erase(reconcile)),
             inputs: self.inputs,
         }
     }

@@ -81,7 +81,7 @@ impl Controller {
             listing: Mutex::new(Some(listing)),
         };
         if let Work::Objects(source, _) = &engine.work {
-            let follower = Follower::new(&engine, source.clone(), 0);
+            let follower = Follower::new(&engine, (**source).clone(), 0);
             running.spawn(|engine| reconciled::follow(engine, follower));
         }
         for (number, (source, target)) in (1..).zip(inputs.routes) {
