@@ -109,7 +109,10 @@ async fn label_selectors_are_refused_and_answered_as_by_the_server() {
         let text = selector(&mut Rng::with_seed(seed), label_term);
         let theirs = ask_server(&f, &ListParams::default().labels(&text)).await;
         let ours = ask_ours(&f, f.here().labels(&text)).await;
-        assert_eq!(ours, theirs, "seed {seed}: {text:?}");
+        // Servers before 1.35 refuse some runs of commas at the end of a set.
+        if theirs.is_some() || !text.replace(char::is_whitespace, "").contains(",,)") {
+            assert_eq!(ours, theirs, "seed {seed}: {text:?}");
+        }
         answers.push(theirs.map(|names| names.len()));
     }
     assert_varied(&answers);
