@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::{
     net::TcpStream,
@@ -25,7 +26,7 @@ Examples:
   trimtab dev --apply sample.yaml
   trimtab dev --dir ~/sandbox --garbage-collector -- --log-level debug";
 
-/// Ctrl-C reaches the operator too, which then gets this long to end by itself.
+/// After a signal, the operator gets this long to end by itself.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// Run this project's operator on a local control plane until Ctrl-C
@@ -55,12 +56,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let mut stop = pin!(signal::stop_requested()?);
     let (plane, mut operator) = tokio::select! {
         biased;
-        () = &mut stop => return Ok(()),
+        _ = &mut stop => return Ok(()),
         started = start(&args) => started?,
     };
     let ended = tokio::select! {
         biased;
-        () = stop => None,
+        signal = stop => {
+            pass_on(signal, &operator);
+            None
+        }
         status = operator.wait() => Some(status?),
     };
     if timeout(GRACE, operator.wait()).await.is_err() {
@@ -70,6 +74,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     match ended {
         Some(status) if !status.success() => bail!("the operator ended with {status}"),
         _ => Ok(()),
+    }
+}
+
+/// The terminal has sent Ctrl-C to the operator too, and a second signal would cut its shutdown.
+fn pass_on(signal: Signal, operator: &Child) {
+    let pid = operator.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    if let (Signal::TERM, Some(pid)) = (signal, pid) {
+        // It may have just ended.
+        let _ = kill_process(pid, signal);
     }
 }
 

@@ -56,7 +56,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let mut stop = pin!(signal::stop_requested()?);
     let plane = tokio::select! {
         plane = args.plane.builder().start() => plane?,
-        () = &mut stop => return Ok(()),
+        _ = &mut stop => return Ok(()),
     };
     announce(&plane)?;
     let mut health = Ok(());

@@ -40,7 +40,7 @@ pub(crate) async fn run(_: &Args) -> Result<()> {
     // Dropping the control plane ends its servers and removes its folder.
     tokio::select! {
         outcome = perform() => outcome?,
-        () = stop => bail!("interrupted"),
+        _ = stop => bail!("interrupted"),
     }
     say("\nThe control plane is gone. For one to keep, run `trimtab up`, then try `trimtab get`.")
 }

@@ -1,14 +1,15 @@
 //! `trimtab new` and `trimtab dev`. `.ci/checks/scaffold` builds and runs what `new` makes.
 
-use std::{env, fs, path::Path};
+use std::{env, fs, os::unix::fs::PermissionsExt, path::Path};
 
+use rustix::process::Signal;
 use serde_json::json;
 use tokio::process::Command;
 use trimtab_testkit::ControlPlane;
 
 use crate::{
     local::with_servers,
-    support::{PROGRAM, assert_has, run, trimtab},
+    support::{Live, PROGRAM, assert_has, run, trimtab},
 };
 
 fn new(folder: &Path, args: &str) -> Command {
@@ -194,4 +195,26 @@ async fn dev_builds_the_chosen_program_and_reports_its_end() {
     let ran = run(&mut dev("--bin tiny --dir kept -- --colour=red")).await;
     assert_eq!(ran.code, Some(1));
     assert_has(&ran.err, &["ran with --colour=red", "exit status: 3"]);
+}
+
+#[tokio::test]
+async fn dev_passes_sigterm_on_to_the_operator() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    let script = r#"#!/bin/sh
+        if [ "$1" = manifests ]; then
+            exec echo '{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}'
+        fi
+        trap 'echo told >"$0.log"; exit' TERM
+        echo listening
+        while :; do sleep 0.1; done"#;
+    put(folder, "operator", script);
+    let operator = folder.join("operator");
+    fs::set_permissions(&operator, fs::Permissions::from_mode(0o700)).unwrap();
+
+    let mut dev = Live::start(with_servers("dev --program", folder).arg(&operator));
+    let shown = dev.line().await + &dev.line().await;
+    assert_has(&shown, &["listening", "export KUBECONFIG"]);
+    assert!(dev.stop_with(Signal::TERM).await.success());
+    assert_eq!(read(folder, "operator.log"), "told\n");
 }

@@ -183,8 +183,12 @@ impl Live {
 
     /// Sends Ctrl-C, and waits for the end.
     pub(crate) async fn interrupt(self) -> ExitStatus {
+        self.stop_with(Signal::INT).await
+    }
+
+    pub(crate) async fn stop_with(self, signal: Signal) -> ExitStatus {
         let pid = Pid::from_raw(self.child.id().unwrap().cast_signed()).unwrap();
-        kill_process(pid, Signal::INT).unwrap();
+        kill_process(pid, signal).unwrap();
         self.end().await
     }
 
