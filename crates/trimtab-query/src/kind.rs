@@ -33,6 +33,11 @@ impl Kind {
         Self::new(group, version, kind)
     }
 
+    /// Whether the two name the same objects, in any version.
+    pub fn eq_ignore_version(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.group == other.group
+    }
+
     /// The `apiVersion` of this kind's objects: `apps/v1`, or `v1` in the core group.
     pub fn api_version(&self) -> String {
         if self.group.is_empty() {

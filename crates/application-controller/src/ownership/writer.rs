@@ -186,10 +186,8 @@ impl<'a> Writer<'a> {
         object: &Object<Owned>,
         owners: Vec<OwnerReference>,
     ) -> Result<bool> {
-        let patch = Patch::Merge(json!({ "metadata": {
-            "resourceVersion": object.resource_version(),
-            "ownerReferences": owners,
-        } }));
+        let patch = Patch::Merge(json!({ "metadata": { "ownerReferences": owners } }));
+        let patch = patch.if_unchanged(object);
         match self.objects(object)?.patch(object, &patch).await {
             Ok(_) => Ok(true),
             Err(error) if error.is_conflict() || error.is_not_found() => Ok(false),

@@ -43,8 +43,7 @@ pub(crate) async fn write(
             status.observed_generation = latest.metadata.generation.map(|count| count + 1);
         }
         let version = latest.object().resource_version();
-        let patch =
-            Patch::Merge(json!({ "metadata": { "resourceVersion": version }, "status": status }));
+        let patch = Patch::Merge(json!({ "status": status })).if_unchanged(latest.object());
         let written = match has_subresource {
             true => applications.patch_status(&latest, &patch).await,
             false => applications.patch(&latest, &patch).await,

@@ -87,8 +87,8 @@ impl Objects<Value> {
                 Ok(_) => return Ok(Some(object)),
                 Err(error) => conflicts.wait_or_fail(error).await?,
             }
-            match self.fetch((&object).into()).await? {
-                Some(now) if now.uid() == object.uid() && is_doomed(&now)? => object = now,
+            match self.refetch(&object).await? {
+                Some(now) if is_doomed(&now)? => object = now,
                 _ => return Ok(None),
             }
         }

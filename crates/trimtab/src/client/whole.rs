@@ -29,8 +29,14 @@ impl<K: View> Objects<K> {
         }
     }
 
+    /// This very object as the server has it now. A successor with its name counts as none.
+    pub(crate) async fn refetch(&self, object: &Object) -> Result<Option<Object>> {
+        let now = self.fetch(object.into()).await?;
+        Ok(now.filter(|now| now.uid() == object.uid()))
+    }
+
     /// The object as the server has it now. The read is not tracked.
-    pub(crate) async fn fetch(&self, name: Name<'_>) -> Result<Option<Object>> {
+    pub(super) async fn fetch(&self, name: Name<'_>) -> Result<Option<Object>> {
         Box::pin(self.through(self.client.untracked().live()).find(name)).await
     }
 }

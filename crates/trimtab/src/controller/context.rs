@@ -70,17 +70,17 @@ impl Context {
         })
     }
 
-    pub(crate) fn reads(&self) -> &Arc<Reads> {
+    pub(super) fn reads(&self) -> &Arc<Reads> {
         self.run.reads()
     }
 
     /// A client whose reads rerun the reconcile for everyone's changes but its own.
-    pub(crate) fn drift_client(&self) -> Client {
+    pub(super) fn drift_client(&self) -> Client {
         self.run.track(self, Purpose::Drift)
     }
 
     /// The controller's one value of this type, made on first use and dropped with it.
-    pub(crate) fn shared<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> T) -> Arc<T> {
+    pub(super) fn shared<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> T) -> Arc<T> {
         let mut slots = self.run.engine.shared.lock();
         let known = slots.iter().find_map(|slot| slot.clone().downcast().ok());
         known.unwrap_or_else(|| {

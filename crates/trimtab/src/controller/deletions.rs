@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use parking_lot::Mutex;
 use trimtab_store::Object;
 
-use super::{finalizer::finalizers_of, key::digest, queue::shrink, source::Observed};
+use super::{key::digest, outline::finalizers_of, queue::shrink, source::Observed};
 use crate::Result;
 
 /// For each terminating object, by a digest of its UID, whether its children are to stay.

@@ -106,7 +106,7 @@ impl Engine {
     /// Whether objects of `kind`, in any version, are what this controller reconciles.
     pub(super) fn reconciles(&self, kind: &Kind) -> bool {
         matches!(&self.work, Work::Objects(own, _)
-            if own.kind.kind == kind.kind && own.kind.group == kind.group)
+            if own.kind.eq_ignore_version(kind))
     }
 
     pub(super) fn is_leading(&self) -> bool {

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 use trimtab_store::Object;
 
 use super::{
-    Action, BoxError, Context, echoes::Mark, handler::Erased, run::Run, source::read_as,
+    Action, BoxError, Context, echoes::Mark, handler::Erased, outline::finalizers_of, run::Run,
     strays::Claim,
 };
 use crate::{Client, Result, client::Patch};
@@ -18,21 +17,6 @@ const ATTEMPTS: usize = 8;
 pub(super) struct Finalizer {
     pub(super) name: String,
     pub(super) cleanup: Erased<Object, Action>,
-}
-
-#[derive(Deserialize)]
-struct Outline {
-    metadata: Finalizers,
-}
-
-#[derive(Deserialize)]
-struct Finalizers {
-    finalizers: Option<Vec<String>>,
-}
-
-pub(crate) fn finalizers_of(object: &Object) -> Result<Vec<String>> {
-    let outline = read_as::<Outline>(object)?;
-    Ok(outline.metadata.finalizers.unwrap_or_default())
 }
 
 /// Reconciles a living object once it has the controller's finalizers, and cleans up after a
@@ -153,8 +137,7 @@ async fn remove(
             Err(error) if error.is_conflict() && attempts < ATTEMPTS => {}
             written => return Ok(Some(written?).filter(|_| !is_taken_over)),
         }
-        let latest = objects.fetch((&object).into()).await?;
-        match latest.filter(|latest| latest.uid() == object.uid()) {
+        match objects.refetch(&object).await? {
             Some(latest) => object = latest,
             None => return Ok(None),
         }
@@ -174,11 +157,11 @@ async fn set(
     names: &[String],
     annotations: Option<Value>,
 ) -> Result<Object> {
-    let mut metadata = json!({ "resourceVersion": object.resource_version(), "finalizers": names });
+    let mut metadata = json!({ "finalizers": names });
     if let Some(annotations) = annotations {
         metadata["annotations"] = annotations;
     }
-    let patch = Patch::Merge(json!({ "metadata": metadata }));
+    let patch = Patch::Merge(json!({ "metadata": metadata })).if_unchanged(object);
     let objects = client.dynamic(object.kind().clone()).view();
     objects.patch(object, &patch).await
 }

@@ -18,13 +18,19 @@ pub(crate) struct Term {
 pub(crate) type Gate = watch::Receiver<Option<Term>>;
 
 impl Term {
-    /// The gate of a controller that needs no election.
-    pub(crate) fn endless() -> Gate {
-        let term = Self {
-            fence: Arc::new(|| true),
-            ended: CancellationToken::new(),
-        };
-        watch::channel(Some(term)).1
+    /// A term without an election: only its end fences writes.
+    pub(crate) fn unelected() -> Self {
+        let ended = CancellationToken::new();
+        let seen = ended.clone();
+        Self {
+            fence: Arc::new(move || !seen.is_cancelled()),
+            ended,
+        }
+    }
+
+    /// A gate that shows this term for good.
+    pub(super) fn into_gate(self) -> Gate {
+        watch::channel(Some(self)).1
     }
 
     /// Waits for a term that has not ended. `None` if there will never be one.

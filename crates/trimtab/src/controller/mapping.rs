@@ -3,8 +3,6 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 use trimtab_query::Kind;
 use trimtab_store::Object;
@@ -14,9 +12,10 @@ use super::{
     echoes::Signal,
     engine::Engine,
     handler::{Erased, contain},
+    outline::owners_of,
     queue::{Queue, shrink},
     run::Run,
-    source::{Follower, read_as},
+    source::Follower,
 };
 use crate::{
     Client,
@@ -31,17 +30,6 @@ const TRIES_AFTER_REMOVAL: u8 = 20;
 pub(super) enum Target {
     Owners { only_controller: bool },
     Mapped(Erased<Object, Vec<Key>>),
-}
-
-#[derive(Deserialize)]
-struct Outline {
-    metadata: Owners,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Owners {
-    owner_references: Option<Vec<OwnerReference>>,
 }
 
 struct Mapper {
@@ -116,10 +104,8 @@ impl Mapper {
                 return map(object.clone(), Context::new(&run, None)).await;
             }
         };
-        // Not a remembered view: one for every child would outweigh the children.
-        let Outline { metadata } = read_as(object)?;
-        let owners = metadata.owner_references.iter().flatten();
-        Ok(owners
+        Ok(owners_of(object)?
+            .iter()
             .filter(|owner| !only_controller || owner.controller == Some(true))
             .filter(|it| {
                 (self.engine).reconciles(&Kind::from_api_version(&it.api_version, &it.kind))

@@ -8,12 +8,13 @@ use std::{
 
 use serde_json::Value as Json;
 use trimtab_query::{Dialect, Filter, Key, Kind, Query, Step, Value};
-use trimtab_store::{Object, Probe};
+use trimtab_store::{Object, Probe, wire::ManagedFields};
 
-use super::{handler::Failure, source::read_as};
+use super::handler::Failure;
 use crate::{
     Result,
     cache::{Cache, KindCache},
+    client::decode_copy,
 };
 
 /// What a [`Predicate`] is asked about. Its objects know their real kind, and can be
@@ -229,7 +230,7 @@ fn differs(key: &Key, old: &Probe<'_>, new: &Probe<'_>) -> Result<bool> {
         return Ok(false);
     };
     // A query sees no more of a list or an object than that it is there.
-    let json = |probe: &Probe<'_>| read_as::<Json>(probe.object());
+    let json = |probe: &Probe<'_>| decode_copy::<Json>(probe.object(), ManagedFields::Keep);
     Ok(reach(&json(old)?, path.steps()) != reach(&json(new)?, path.steps()))
 }
 

@@ -7,7 +7,7 @@ use trimtab_store::Object;
 use super::{
     Cause, Change, Gone, Key,
     engine::Engine,
-    finalizer::finalizers_of,
+    outline::finalizers_of,
     source::{Follower, Observed},
 };
 use crate::cache::Removal;

@@ -49,7 +49,11 @@ impl Controller {
     /// Runs the controller on its own, with no election and no metrics endpoint. It needs a Tokio
     /// runtime.
     pub fn start(self, client: &Client) -> Running {
-        self.start_with(client.clone(), Term::endless(), Metrics::default())
+        self.start_with(
+            client.clone(),
+            Term::unelected().into_gate(),
+            Metrics::default(),
+        )
     }
 
     pub(crate) fn start_with(self, client: Client, gate: Gate, metrics: Metrics) -> Running {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trimtab_query::{Filter, Kind, Query};
-use trimtab_store::{Kept, Object, View, wire::ManagedFields};
+use trimtab_store::{Kept, Object, View};
 
 use super::{
     Cause, Change, Key, Predicate, Rights,
@@ -15,7 +15,7 @@ use super::{
     strays::Strays,
 };
 use crate::{
-    Error, Result,
+    Error,
     cache::{Event, KindCache, Removal, Subscription, ViewCheck},
 };
 
@@ -58,15 +58,6 @@ impl Source {
             None => predicate,
         });
     }
-}
-
-/// Decodes whatever the cache keeps of the object, where a view would have to be vouched for.
-pub(super) fn read_as<V: View>(object: &Object) -> Result<V> {
-    let expanded = object.expand()?;
-    let decoded = expanded
-        .encoded()
-        .decode(object.kind(), ManagedFields::Keep);
-    decoded.map_err(|error| Error::invalid(object.kind(), format!("{}: {error}", object.key())))
 }
 
 pub(super) struct Follower {

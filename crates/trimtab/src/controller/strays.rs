@@ -4,32 +4,15 @@
 //! may split a kind by their queries and share a finalizer's name, and neither may clean up after
 //! the other. So each object records which query matched it last.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use hashbrown::HashSet;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use trimtab_query::{Clause, Filter, Key as Field, Query};
 use trimtab_store::{Kept, Object, Probe};
 
-use super::{
-    Key,
-    engine::Engine,
-    places,
-    source::{Source, read_as},
-    text,
-};
+use super::{Key, engine::Engine, outline::annotations_of, places, source::Source, text};
 use crate::{Client, Result, cache::KindCache};
-
-#[derive(Deserialize)]
-struct Outline {
-    metadata: Annotations,
-}
-
-#[derive(Deserialize)]
-struct Annotations {
-    annotations: Option<BTreeMap<String, String>>,
-}
 
 /// The annotation that says whose finalizer an object has.
 pub(super) struct Claim {
@@ -48,16 +31,17 @@ impl Claim {
         let objects = client.dynamic(object.kind().clone()).view::<Value>();
         let whole = match object.kept().is_none_or(Kept::has_all_metadata) {
             true => Some(object.clone()),
-            false => objects.fetch(object.into()).await?,
+            false => objects.refetch(object).await?,
         };
-        let whole = whole.filter(|whole| whole.uid() == object.uid());
         whole.map_or(Ok(None), |whole| self.shows_on(&whole))
     }
 
     /// As [`is_on`](Self::is_on), going by whatever the cache keeps of the object.
     pub(super) fn shows_on(&self, object: &Object) -> Result<Option<bool>> {
-        let annotations = read_as::<Outline>(object)?.metadata.annotations;
-        Ok(annotations.and_then(|all| Some(*all.get(&self.annotation)? == self.digest)))
+        let annotations = annotations_of(object)?;
+        Ok(annotations
+            .get(&self.annotation)
+            .map(|it| *it == self.digest))
     }
 }
 

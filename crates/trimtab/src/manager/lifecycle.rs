@@ -164,7 +164,7 @@ impl Started {
 
     async fn campaign(&mut self, elector: Option<Elector>) {
         let Some(elector) = elector else {
-            self.shared.term.send_replace(Some(endless_term()));
+            self.shared.term.send_replace(Some(Term::unelected()));
             return;
         };
         let tried = CancellationToken::new();
@@ -222,16 +222,6 @@ pub(super) fn longest_stop(options: &Options) -> Duration {
 
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
     AbortOnDropHandle::new(tokio::spawn(work))
-}
-
-/// Without an election, only the manager's end fences writes.
-fn endless_term() -> Term {
-    let ended = CancellationToken::new();
-    let seen = ended.clone();
-    Term {
-        fence: Arc::new(move || !seen.is_cancelled()),
-        ended,
-    }
 }
 
 /// Logs where a server listens, or says which one could not start.

@@ -91,7 +91,7 @@ impl Converter {
     pub(super) fn check(&self) -> Result<(), Error> {
         for (at, Version { kind, .. }) in self.versions.iter().enumerate() {
             let hub = &self.versions[0].kind;
-            let problem = if (&kind.group, &kind.kind) != (&hub.group, &hub.kind) {
+            let problem = if !kind.eq_ignore_version(hub) {
                 format!("has the spoke {kind}, which is not a version of {hub}")
             } else if self.versions[..at].iter().any(|other| other.kind == *kind) {
                 format!("has {kind} twice")

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Error, Objects, Result,
     client::{Conflicts, Name, decode_copy, json_of, name_in},
-    controller::{Context, finalizer::finalizers_of},
+    controller::{Context, outline::finalizers_of},
 };
 
 /// No stored object has this resourceVersion, so an apply that names it can only create.

@@ -63,22 +63,16 @@ async fn clean_up(owner: Object, context: Context) -> Result<Action> {
 impl Context {
     fn owns_by_label(&self, kind: &Kind) -> bool {
         let kinds = self.extension::<OwnedByLabel>();
-        kinds.is_ok_and(|kinds| kinds.0.iter().any(|it| is_same_kind(it, kind)))
+        kinds.is_ok_and(|kinds| kinds.0.iter().any(|it| it.eq_ignore_version(kind)))
     }
 
     /// The owner as the server has it, for a step that a stale one must not take.
     async fn owner_now(&self, owner: &Object) -> Result<Object> {
         let owners = self.dynamic(owner.kind().clone()).view::<Value>();
-        let now = owners.fetch(owner.into()).await?;
-        now.filter(|now| now.uid() == owner.uid())
-            .ok_or_else(|| Error::NotFound {
-                kind: owner.kind().kind.clone(),
-                object: owner.key().into(),
-            })
+        let now = owners.refetch(owner).await?;
+        now.ok_or_else(|| Error::NotFound {
+            kind: owner.kind().kind.clone(),
+            object: owner.key().into(),
+        })
     }
-}
-
-/// In any version.
-fn is_same_kind(left: &Kind, right: &Kind) -> bool {
-    left.kind == right.kind && left.group == right.group
 }

@@ -39,9 +39,7 @@ impl Context {
         wanted: &[super::Applied<V>],
     ) -> Result<Vec<Object>> {
         let of_kind = |kind: &Kind| {
-            let wanted = wanted
-                .iter()
-                .filter(|it| super::is_same_kind(it.kind(), kind));
+            let wanted = wanted.iter().filter(|it| it.kind().eq_ignore_version(kind));
             (kind.clone(), wanted.map(Name::from).collect())
         };
         self.prune_each(kinds.iter().map(of_kind).collect()).await

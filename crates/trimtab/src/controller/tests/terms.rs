@@ -68,7 +68,7 @@ async fn metrics_have_controller_runtimes_names_and_go_with_their_controller() {
                 _ => std::future::pending().await,
             }
         });
-    let running = controller.start_with(client(), Term::endless(), metrics);
+    let running = controller.start_with(client(), Term::unelected().into_gate(), metrics);
     let scrape = || {
         let mut text = String::new();
         encode(&mut text, &registry).unwrap();
