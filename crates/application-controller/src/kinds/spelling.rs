@@ -14,6 +14,13 @@ pub(crate) fn meaning(entry: &GroupKind) -> GroupKind {
     )
 }
 
+/// Whether the entry stands for `kind`, or for its list.
+pub(crate) fn means(entry: &GroupKind, kind: &GroupKind) -> bool {
+    let meant = meaning(entry);
+    let list = GroupKind::new(&kind.group, &format!("{}List", kind.kind));
+    meant.eq_ignore_case(kind) || meant.eq_ignore_case(&list)
+}
+
 /// Whether upstream too finds objects of `kind` through this entry, and so would adopt them.
 pub(crate) fn upstream_honours(entry: &GroupKind, kind: &Kind) -> bool {
     let group = match entry.group.as_bytes() {

@@ -1,13 +1,14 @@
 //! An Application's components, and what it owns beside them.
 
 mod nesting;
+mod policy;
 mod read;
 
 use std::{collections::BTreeSet, fmt};
 
 use trimtab::{Object, readiness::Readiness};
 
-pub(crate) use self::read::{Policy, Surveyor};
+pub(crate) use self::{policy::Policy, read::Surveyor};
 use crate::{
     application::GroupKind,
     ownership::{Decision, Owned},

@@ -8,20 +8,16 @@ use std::{
 use futures::future::join_all;
 use trimtab::{Client, Decoded, Error, Object, Query, api::Resource, readiness};
 
-use super::{Item, Survey, nesting};
+use super::{Item, Policy, Survey, nesting};
 use crate::{
     application::{Application, GroupKind},
-    kinds::{Kinds, Miss, spelling},
+    kinds::{
+        Kinds, Miss,
+        spelling::{self, means},
+    },
     ownership::{Decision, Membership, Objection, Owned, Owner},
     status,
 };
-
-/// The operator's limits on what Applications may ask for.
-pub(crate) struct Policy {
-    pub(crate) may_adopt: bool,
-    /// Empty allows all.
-    pub(crate) allowed_kinds: Vec<GroupKind>,
-}
 
 /// A kind to read, and how its matches relate to the Application.
 type Listed = (Arc<Resource>, Membership);
@@ -221,30 +217,6 @@ fn drop_aliases(items: &mut Vec<Item>) {
     }
     let mut is_alias = is_alias.into_iter();
     items.retain(|_| is_alias.next() == Some(false));
-}
-
-impl Policy {
-    /// A mistake in the list would drop the kind that was meant from every Application.
-    pub(crate) async fn warn_of_absent_kinds(&self, kinds: &Kinds) {
-        let resolved = join_all(self.allowed_kinds.iter().map(|kind| kinds.resolve(kind))).await;
-        for (kind, resolved) in self.allowed_kinds.iter().zip(resolved) {
-            if let Err(Miss::Absent { likely }) = resolved {
-                let hint = likely.map(|it| format!("; did you mean {it}?"));
-                let hint = hint.unwrap_or_default();
-                tracing::warn!("--allowed-kinds: the server has no kind {kind}{hint}");
-            }
-        }
-    }
-
-    fn allows(&self, kind: &GroupKind) -> bool {
-        self.allowed_kinds.is_empty() || self.allowed_kinds.iter().any(|it| means(it, kind))
-    }
-}
-
-fn means(entry: &GroupKind, kind: &GroupKind) -> bool {
-    let meant = spelling::meaning(entry);
-    let list = GroupKind::new(&kind.group, &format!("{}List", kind.kind));
-    meant.eq_ignore_case(kind) || meant.eq_ignore_case(&list)
 }
 
 fn absent(entry: &GroupKind, likely: Option<GroupKind>) -> String {

@@ -4,9 +4,11 @@
 //! and write. The most common ones are on the [`Client`] too.
 
 mod answer;
+mod body;
 mod conflicts;
 mod delete;
 mod delete_matching;
+mod direct;
 mod live;
 mod name;
 mod objects;
@@ -28,10 +30,11 @@ pub use trimtab_store::{Cursor, Page, Plan};
 
 pub(crate) use self::{
     answer::Answer,
+    body::{json_of, name_in},
     conflicts::Conflicts,
     update::carry_over,
     whole::decode_copy,
-    write::{STATUS, Written, json_of, name_in},
+    write::{STATUS, Written},
 };
 pub use self::{
     delete::{DeleteOptions, Deletion, Propagation},

@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use trimtab_store::{Object, View};
 
 use super::{
-    DeleteOptions, Name, Objects, Patch, live,
-    write::{APPLY, JSON, STATUS, Write, body_of, json_of},
+    DeleteOptions, Name, Objects, Patch,
+    body::{body_of, json_of},
+    live,
+    write::{APPLY, JSON, STATUS, Write},
 };
 use crate::{
     Result,

@@ -6,8 +6,10 @@ use trimtab_query::Kind;
 use trimtab_store::{Object, View, wire::ManagedFields};
 
 use super::{
-    Conflicts, Name, Objects, decode_copy,
-    write::{JSON, STATUS, Write, body_of, name_in},
+    Conflicts, Name, Objects,
+    body::{body_of, name_in},
+    decode_copy,
+    write::{JSON, STATUS, Write},
 };
 use crate::{Error, Result, api::Verb, rebase::rebase};
 

@@ -1,15 +1,13 @@
-//! Creating and patching, and the one way in which every write reaches the server and the cache.
+//! The one way in which every write reaches the server and the cache.
 
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde_json::Value;
 use trimtab_query::Kind;
 use trimtab_store::{Object, View, wire::Encoded};
 
-use super::{Name, Objects, Patch, answer::Answer, live, patch::apply_patch};
+use super::{Name, Objects, answer::Answer, live};
 use crate::{
-    Error, Result,
+    Result,
     api::{Reply, Request, Verb},
     cache::{KindCache, Outcome, OwnWrite, Range},
 };
@@ -72,79 +70,6 @@ impl<'a> Write<'a> {
 }
 
 impl<K: View> Objects<K> {
-    /// Creates the object. It is never sent twice blindly: if the reply is lost, the error says
-    /// that it may exist, and the next read asks the server.
-    pub async fn create(&self, object: &K) -> Result<Object<K>>
-    where
-        K: Serialize,
-    {
-        let kind = self.open().await?;
-        let body = body_of(kind.kind(), object)?;
-        let given = name_in(&body);
-        let name = Name {
-            namespace: self.qualify_namespace(&kind, given)?,
-            ..given
-        };
-        self.write_object(
-            &kind,
-            Write::new(Verb::Create, name, JSON, body.to_string().into_bytes()),
-        )
-        .await
-    }
-
-    /// Patches the object.
-    pub async fn patch(&self, name: impl Into<Name<'_>>, patch: &Patch) -> Result<Object<K>> {
-        self.patch_at(None, name.into(), patch).await
-    }
-
-    pub(super) async fn patch_at(
-        &self,
-        subresource: Option<&str>,
-        name: Name<'_>,
-        patch: &Patch,
-    ) -> Result<Object<K>> {
-        let kind = self.open().await?;
-        let (content_type, body) = patch.parts();
-        let write = Write {
-            subresource,
-            ..Write::new(Verb::Patch, self.qualify(&kind, name)?, content_type, body)
-        };
-        self.write_object(&kind, write).await
-    }
-
-    /// Server-side apply: makes this client's field manager the owner of exactly the fields in
-    /// `object`. It fails with a conflict if another manager has set one of them differently.
-    pub async fn apply(&self, object: &impl Serialize) -> Result<Object<K>> {
-        self.apply_body(None, body_of(&self.kind(), object)?, false)
-            .await
-    }
-
-    /// As [`apply`](Self::apply), taking over the fields in conflict.
-    pub async fn force_apply(&self, object: &impl Serialize) -> Result<Object<K>> {
-        self.apply_body(None, body_of(&self.kind(), object)?, true)
-            .await
-    }
-
-    pub(crate) async fn apply_body(
-        &self,
-        subresource: Option<&str>,
-        body: Value,
-        force: bool,
-    ) -> Result<Object<K>> {
-        let kind = self.open().await?;
-        let name = self.qualify(&kind, name_in(&body))?;
-        let write = Write::new(Verb::Apply, name, APPLY, apply_patch(&body));
-        self.write_object(
-            &kind,
-            Write {
-                subresource,
-                force,
-                ..write
-            },
-        )
-        .await
-    }
-
     /// A write whose reply is the object.
     pub(super) async fn write_object(
         &self,
@@ -275,29 +200,4 @@ impl<K: View> Objects<K> {
             .filter_map(|(key, value)| Some((key, value?)));
         given.fold(request, |request, (key, value)| request.param(key, value))
     }
-}
-
-pub(crate) fn json_of(kind: &Kind, value: &impl Serialize) -> Result<Value> {
-    serde_json::to_value(value)
-        .map_err(|error| Error::invalid(kind, format!("the body does not serialize: {error}")))
-}
-
-/// The object as JSON, with the kind that slim and dynamic types may leave out.
-pub(crate) fn body_of(kind: &Kind, object: &impl Serialize) -> Result<Value> {
-    let Value::Object(mut body) = json_of(kind, object)? else {
-        return Err(Error::invalid(
-            kind,
-            "the body does not serialize to a JSON object",
-        ));
-    };
-    body.entry("apiVersion")
-        .or_insert_with(|| kind.api_version().into());
-    body.entry("kind")
-        .or_insert_with(|| kind.kind.as_str().into());
-    Ok(Value::Object(body))
-}
-
-pub(crate) fn name_in(body: &Value) -> Name<'_> {
-    let field = |pointer| body.pointer(pointer).and_then(Value::as_str).unwrap_or("");
-    (field("/metadata/namespace"), field("/metadata/name")).into()
 }

@@ -1,6 +1,6 @@
 //! The order in which a manager's parts start and stop.
 
-use std::{io, net::SocketAddr, ops::Deref, sync::Arc, time::Duration};
+use std::{ops::Deref, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use tokio::{task::JoinSet, time::timeout};
@@ -222,16 +222,4 @@ pub(super) fn longest_stop(options: &Options) -> Duration {
 
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
     AbortOnDropHandle::new(tokio::spawn(work))
-}
-
-/// Logs where a server listens, or says which one could not start.
-pub(super) fn announce(
-    what: &str,
-    address: SocketAddr,
-    server: io::Result<Server>,
-) -> Result<Server> {
-    let server = server
-        .map_err(|error| Error::setup(format!("cannot serve {what} on {address}: {error}")))?;
-    tracing::info!(address = %server.local_addr(), "serving {what}");
-    Ok(server)
 }

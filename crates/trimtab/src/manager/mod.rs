@@ -1,7 +1,9 @@
 //! Running controllers, webhooks and tasks as one process: flags, leadership, probes, metrics and
 //! shutdown. Start with [`Manager`]; `docs/operating.md` is the operator's manual.
 
+mod announce;
 mod flags;
+mod handle;
 mod idle;
 mod leader;
 mod lifecycle;
@@ -28,12 +30,13 @@ use tokio::sync::OnceCell;
 
 pub use self::{
     flags::{Flags, bind_address, parse_args},
+    handle::Handle,
     leader::{ConfigMapLock, LeaderElection, LeaseLock, Lock, LockRecord},
     lifecycle::Started,
     logs::{LogFormat, init_logs},
     manifests::ManifestOptions,
     options::{Certificate, Connection, MetricsOptions, Namespaces, Options, WebhookOptions},
-    shared::{Addresses, Handle},
+    shared::Addresses,
     task::TaskContext,
 };
 use self::{

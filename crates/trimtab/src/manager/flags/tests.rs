@@ -1,6 +1,8 @@
-use clap::CommandFactory;
+use std::ffi::OsString;
 
-use super::*;
+use clap::{CommandFactory, Parser};
+
+use super::{go::with_two_dashes, *};
 
 #[derive(Parser)]
 struct Program {

@@ -13,7 +13,7 @@ use http::{HeaderValue, Request, Response, StatusCode, header::WWW_AUTHENTICATE}
 use prometheus_client::{encoding::prometheus_text, registry::Registry};
 
 use self::guard::{Guard, Verdict};
-use super::{Options, lifecycle::announce, shared::Shared};
+use super::{Options, announce::announce, shared::Shared};
 use crate::{
     Result,
     serve::{CertMetrics, Server, Settings, Tls, reply, text},

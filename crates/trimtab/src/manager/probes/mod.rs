@@ -10,7 +10,7 @@ use http::{Request, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 
 use self::builtin::Builtin;
-use super::{Options, Outcome, lifecycle::announce, shared::Shared};
+use super::{Options, Outcome, announce::announce, shared::Shared};
 use crate::{
     Error, Result,
     serve::{Server, Settings, text},

@@ -1,19 +1,18 @@
 //! The command line of Kubebuilder's scaffold, and a few more flags.
 
-use std::{
-    env,
-    ffi::OsString,
-    net::{Ipv6Addr, SocketAddr, ToSocketAddrs},
-    path::{Path, PathBuf},
-    time::Duration,
-};
+mod go;
+#[cfg(test)]
+mod tests;
 
-use clap::{Arg, Args, Command, Parser, Subcommand, builder::BoolishValueParser};
-use jiff::SignedDuration;
+use std::{env, path::PathBuf, time::Duration};
+
+use clap::{Args, Subcommand};
 use trimtab_query::Query;
 
+use self::go::{Switch, any_path, duration, given};
+pub use self::go::{bind_address, parse_args};
 use super::{Certificate, LogFormat, ManifestOptions, Namespaces, Options, init_logs};
-use crate::{Error, Result};
+use crate::Result;
 
 /// The manager's flags. To add your own, put this in your parser with `#[command(flatten)]`.
 #[derive(Args, Clone, Debug)]
@@ -210,105 +209,3 @@ impl Flags {
         })
     }
 }
-
-/// Parses the program's arguments as [`Parser::parse`] does, but also takes a long flag with one
-/// dash, as Go programs do.
-pub fn parse_args<P: Parser>() -> P {
-    P::parse_from(with_two_dashes(&P::command(), env::args_os()))
-}
-
-fn with_two_dashes(
-    command: &Command,
-    arguments: impl IntoIterator<Item = OsString>,
-) -> Vec<OsString> {
-    let names = |arg: &Arg| {
-        let all = arg
-            .get_all_aliases()
-            .into_iter()
-            .flatten()
-            .chain(arg.get_long());
-        all.map(|name| format!("-{name}")).collect::<Vec<_>>()
-    };
-    let known: Vec<_> = command
-        .get_arguments()
-        .flat_map(names)
-        .chain(["-help".into()])
-        .collect();
-    let mut flags_ended = false;
-    let respell = |argument: OsString| {
-        flags_ended |= argument == "--";
-        match argument.to_str() {
-            Some(text)
-                if !flags_ended && known.iter().any(|it| text.split('=').next() == Some(it)) =>
-            {
-                format!("-{text}").into()
-            }
-            _ => argument,
-        }
-    };
-    arguments.into_iter().map(respell).collect()
-}
-
-/// Reads an address as Go programs take it: `:8080` for every interface, `HOST:PORT`, or `0` or
-/// nothing for no server.
-pub fn bind_address(text: &str) -> Result<Option<SocketAddr>> {
-    let refuse = |why: String| {
-        Error::setup(format!(
-            "cannot listen on {text:?}: {why}; write :PORT, HOST:PORT, or 0 for no server"
-        ))
-    };
-    if matches!(text, "" | "0") {
-        return Ok(None);
-    }
-    if let Some(port) = text.strip_prefix(':') {
-        let port = port
-            .parse::<u16>()
-            .map_err(|_| refuse("not a port number".into()))?;
-        return Ok(Some((Ipv6Addr::UNSPECIFIED, port).into()));
-    }
-    let found = text
-        .to_socket_addrs()
-        .map_err(|error| refuse(error.to_string()))?;
-    let first = found.min_by_key(SocketAddr::is_ipv6);
-    first
-        .map(Some)
-        .ok_or_else(|| refuse("the host has no address".into()))
-}
-
-trait Switch {
-    /// Go's boolean flag: `--name` or `--name=false`.
-    fn switch(self) -> Self;
-}
-
-impl Switch for Arg {
-    fn switch(self) -> Self {
-        self.num_args(0..=1)
-            .require_equals(true)
-            .default_missing_value("true")
-            .value_name("BOOL")
-            .value_parser(BoolishValueParser::new())
-            .hide_possible_values(true)
-    }
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let signed = if text == "0" {
-        Ok(SignedDuration::ZERO)
-    } else {
-        text.parse()
-    };
-    let unsigned = signed.ok().and_then(|signed| signed.try_into().ok());
-    unsigned.ok_or("write a duration such as 500ms, 15s or 1m30s")
-}
-
-/// clap's own parser refuses an empty path, which for Go programs means none.
-fn any_path(text: &str) -> Result<PathBuf, std::convert::Infallible> {
-    Ok(text.into())
-}
-
-fn given(path: &Option<PathBuf>) -> Option<&Path> {
-    path.as_deref().filter(|path| !path.as_os_str().is_empty())
-}
-
-#[cfg(test)]
-mod tests;
