@@ -144,8 +144,8 @@ impl Error {
     }
 
     /// The write failed, but may have been applied.
-    pub fn outcome_unknown(&self) -> bool {
-        self.api_says(api::Error::outcome_unknown)
+    pub fn is_outcome_unknown(&self) -> bool {
+        self.api_says(api::Error::is_outcome_unknown)
     }
 
     pub(crate) fn api_says(&self, test: impl FnOnce(&api::Error) -> bool) -> bool {

@@ -18,7 +18,7 @@ pub(super) async fn print(get: &mut Get<'_>, target: &Target) -> Result<()> {
         let namespace = target.namespace().unwrap_or_default();
         match target.objects.find((namespace, name)).await? {
             Some(object) => objects.push(object),
-            None => get.missing.push(target.not_found(name)),
+            None => get.problems.push(target.not_found(name)),
         }
     }
     if get.args.explain {

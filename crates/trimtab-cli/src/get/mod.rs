@@ -33,7 +33,7 @@ struct Get<'a> {
     printer: Printer<'a>,
     /// A message for each name that does not exist, and for each of several kinds that is
     /// forbidden. The others are still printed.
-    missing: Vec<String>,
+    problems: Vec<String>,
 }
 
 pub(crate) async fn run(args: &Args) -> Result<()> {
@@ -49,7 +49,7 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
         config,
         client,
         printer: Printer::new(args, &targets),
-        missing: Vec::new(),
+        problems: Vec::new(),
     };
     for target in &targets {
         get.printer.begin_kind(target);
@@ -62,13 +62,13 @@ pub(crate) async fn run(args: &Args) -> Result<()> {
         match printed {
             Ok(()) => get.printer.end_kind(target)?,
             Err(error) if targets.len() > 1 && is_forbidden(&error) => {
-                get.missing.push(error.to_string());
+                get.problems.push(error.to_string());
             }
             Err(error) => return Err(error),
         }
     }
     let printed = get.printer.finish()?;
-    ensure!(get.missing.is_empty(), get.missing.join("\nerror: "));
+    ensure!(get.problems.is_empty(), get.problems.join("\nerror: "));
     if printed == 0 && matches!(args.format(), Format::Table { .. }) {
         terminal::note(match targets.iter().find_map(Target::namespace) {
             Some(namespace) => format!("No resources found in {namespace} namespace."),
@@ -124,7 +124,7 @@ impl Get<'_> {
     /// Turns the server's "not found" for a named object into `None`, and remembers it.
     fn found<T>(&mut self, target: &Target, name: &str, got: api::Result<T>) -> Result<Option<T>> {
         if got.as_ref().is_err_and(api::Error::is_not_found) {
-            self.missing.push(target.not_found(name));
+            self.problems.push(target.not_found(name));
             return Ok(None);
         }
         Ok(Some(got?))

@@ -320,7 +320,7 @@ impl Error {
     }
 
     /// A write may have been applied, by any of its attempts, whatever the last one says.
-    pub fn outcome_unknown(&self) -> bool {
+    pub fn is_outcome_unknown(&self) -> bool {
         self.call().is_some_and(|call| call.outcome_unknown)
     }
 }

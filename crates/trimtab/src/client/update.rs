@@ -23,7 +23,7 @@ impl<K: View + Serialize> Objects<K> {
     /// Fields that `K` lacks are kept, inside list elements too; an edit after which they cannot
     /// be placed is refused. Given an object and not just its name, it never changes a successor
     /// with the same name. If a write may have been applied, `change` is not run again: the error
-    /// says [`outcome_unknown`](Error::outcome_unknown).
+    /// says [`is_outcome_unknown`](Error::is_outcome_unknown).
     pub async fn update(
         &self,
         name: impl Into<Name<'_>>,
@@ -132,7 +132,7 @@ impl Objects<Value> {
             match Box::pin(self.write_object(&kind, write)).await {
                 Ok(written) => return Ok((written.into_view(), true)),
                 // The conflict may be with this very write, whose first reply was lost.
-                Err(error) if error.outcome_unknown() => return Err(error),
+                Err(error) if error.is_outcome_unknown() => return Err(error),
                 Err(error) if is_conditional_on_other_state => return Err(error),
                 Err(error) => conflicts.wait_or_fail(error).await?,
             }

@@ -113,7 +113,7 @@ impl<K: View> Objects<K> {
                 // A conflict or a miss shows that the cache is behind, so its next read catches up.
                 let is_news =
                     error.is_conflict() || error.is_already_exists() || error.is_not_found();
-                if let Some(own) = own.filter(|_| !error.outcome_unknown()) {
+                if let Some(own) = own.filter(|_| !error.is_outcome_unknown()) {
                     own.finish(if is_news {
                         Outcome::Contradicted
                     } else {

@@ -170,11 +170,11 @@ impl<S: Subject> Builder<S> {
     /// A change to any object of `O`'s kind reruns the keys that `mapper` gives for it; see
     /// [`Watch::map`]. What a reconcile reads needs none of this.
     pub fn watches<O: Typed>(self, mapper: impl Handler<Object<O>, Vec<S::Key>>) -> Self {
-        self.watch(Watch::of::<O>().map(mapper))
+        self.watches_with(Watch::of::<O>().map(mapper))
     }
 
     /// Adds a [`Watch`], which can have its own query and predicates.
-    pub fn watch(mut self, route: Route<S::Key>) -> Self {
+    pub fn watches_with(mut self, route: Route<S::Key>) -> Self {
         self.inputs.routes.push((route.source, route.target));
         self
     }
@@ -244,7 +244,7 @@ impl<K: View> Builder<Of<K>> {
     /// A change to any object of `C`'s kind reruns its controlling owner. Children that a
     /// reconcile reads or applies need none of this.
     pub fn owns<C: Typed>(self) -> Self {
-        self.watch(Watch::of::<C>().to_owner())
+        self.watches_with(Watch::of::<C>().to_owner())
     }
 
     /// Puts this finalizer on each object before its first reconcile. Once the object is being

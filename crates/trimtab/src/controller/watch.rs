@@ -11,7 +11,7 @@ use super::{CustomKey, Handler, Key, Predicate, Rights, mapping::Target, source:
 use crate::{Typed, kind_of};
 
 /// The long form of [`owns`](super::Builder::owns) and [`watches`](super::Builder::watches), for
-/// [`Builder::watch`](super::Builder::watch).
+/// [`Builder::watches_with`](super::Builder::watches_with).
 #[must_use]
 pub struct Watch<K> {
     source: Source,

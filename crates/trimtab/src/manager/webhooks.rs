@@ -57,10 +57,7 @@ impl Serving {
 
     pub(super) async fn stop(self, unready_since: Instant) {
         sleep_until(after(unready_since, self.shutdown_delay)).await;
-        if timeout(DRAIN_DEADLINE, self.server.shutdown())
-            .await
-            .is_err()
-        {
+        if timeout(DRAIN_DEADLINE, self.server.stop()).await.is_err() {
             tracing::warn!("cut webhook calls that outlasted the shutdown");
         }
     }

@@ -87,7 +87,7 @@ impl Server {
     }
 
     /// Stops listening, and gives the reviews in progress 30 seconds to finish.
-    pub async fn shutdown(self) {
+    pub async fn stop(self) {
         self.http.shutdown().await;
     }
 }

@@ -84,7 +84,7 @@ async fn not_found_means_the_object_and_nothing_else() {
         .unwrap_err();
     assert!(!error.is_not_found() && !error.is_no_such_kind(), "{error}");
     let error = f.api.send(f.create("a").await).await.unwrap_err();
-    assert!(error.is_already_exists() && !error.is_conflict() && !error.outcome_unknown());
+    assert!(error.is_already_exists() && !error.is_conflict() && !error.is_outcome_unknown());
     assert!(
         f.api
             .send(f.create("Not valid").await)
@@ -210,7 +210,7 @@ async fn requests_queue_at_the_bound_except_watches_and_unqueued_ones() {
         .send(f.create("queued").await.deadline(Duration::from_millis(50)))
         .await
         .unwrap_err();
-    assert!(matches!(error, Error::TimedOut { .. }) && !error.outcome_unknown());
+    assert!(matches!(error, Error::TimedOut { .. }) && !error.is_outcome_unknown());
     assert_eq!(stall.hits(), 2);
     stall.remove();
     for task in stalled {
@@ -299,7 +299,7 @@ async fn a_failing_credential_plug_in_is_neither_quoted_nor_run_again() {
     let error = api.send(f.create("a").await).await.unwrap_err();
     let shown = format!("{error} {error:?}");
     assert!(
-        shown.contains("log in") && !shown.contains("hunter2") && !error.outcome_unknown(),
+        shown.contains("log in") && !shown.contains("hunter2") && !error.is_outcome_unknown(),
         "{shown}"
     );
     assert_eq!(std::fs::read(&runs).unwrap(), b"\n");

@@ -20,7 +20,10 @@ async fn a_throttled_create_is_sent_again_after_the_time_asked() {
         f.create("b").await.deadline(Duration::from_secs(1)),
     ] {
         let error = f.api.send(request).await.unwrap_err();
-        assert!(error.is_throttled() && !error.outcome_unknown(), "{error}");
+        assert!(
+            error.is_throttled() && !error.is_outcome_unknown(),
+            "{error}"
+        );
         assert_eq!(error.retry_after(), Some(Duration::from_secs(1)));
     }
     assert_eq!(rule.hits(), 2);
@@ -45,7 +48,7 @@ async fn a_write_that_could_act_twice_is_sent_once() {
                 .await
                 .body(JSON, r#"{"preconditions":{"uid":null}}"#.into()),
         ] {
-            assert!(f.api.send(request).await.unwrap_err().outcome_unknown());
+            assert!(f.api.send(request).await.unwrap_err().is_outcome_unknown());
         }
         assert_eq!(rule.hits(), 3);
         rule.remove();
@@ -69,7 +72,7 @@ async fn a_repeated_write_remembers_that_its_first_attempt_may_have_acted() {
         .await
         .body(JSON, object.to_string().into());
     let error = f.api.send(update).await.unwrap_err();
-    assert!(error.is_conflict() && error.outcome_unknown(), "{error}");
+    assert!(error.is_conflict() && error.is_outcome_unknown(), "{error}");
 
     lose_one();
     let patch = f
@@ -89,7 +92,10 @@ async fn a_repeated_write_remembers_that_its_first_attempt_may_have_acted() {
         )
         .await
         .unwrap_err();
-    assert!(error.is_not_found() && error.outcome_unknown(), "{error}");
+    assert!(
+        error.is_not_found() && error.is_outcome_unknown(),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -106,7 +112,7 @@ async fn a_read_survives_passing_faults_and_gives_up_on_lasting_ones() {
         f.api.send(get.clone()).await.unwrap();
         let rule = f.proxy.rule(|_| true, fault);
         let error = f.api.send(get.clone()).await.unwrap_err();
-        assert!(!error.outcome_unknown() && !error.to_string().contains('\x1b'));
+        assert!(!error.is_outcome_unknown() && !error.to_string().contains('\x1b'));
         assert_eq!(rule.hits(), 6);
         rule.remove();
     }
@@ -120,7 +126,7 @@ async fn a_create_that_never_left_is_retried_and_known_not_to_have_acted() {
     let unconnected = Api::with_options(f.proxy.config(), quick_options()).unwrap();
     let error = unconnected.send(request).await.unwrap_err();
     assert!(
-        matches!(error, Error::Connection { .. }) && !error.outcome_unknown(),
+        matches!(error, Error::Connection { .. }) && !error.is_outcome_unknown(),
         "{error}"
     );
     assert_eq!(refusal.hits(), 6);
@@ -133,7 +139,7 @@ async fn a_write_that_passes_its_deadline_has_an_unknown_outcome() {
     f.proxy.rule(|_| true, Fault::Stall);
     let error = f.api.send(request).await.unwrap_err();
     assert!(
-        matches!(error, Error::TimedOut { .. }) && error.outcome_unknown(),
+        matches!(error, Error::TimedOut { .. }) && error.is_outcome_unknown(),
         "{error}"
     );
 }
@@ -152,6 +158,6 @@ async fn the_guard_is_asked_before_every_attempt() {
         .await
         .guard(Arc::new(move || leading.swap(false, Ordering::SeqCst)));
     let error = f.api.send(request).await.unwrap_err();
-    assert!(error.is_fenced() && !error.outcome_unknown(), "{error}");
+    assert!(error.is_fenced() && !error.is_outcome_unknown(), "{error}");
     assert_eq!(f.proxy.count(|request| request.is_write()), 1);
 }

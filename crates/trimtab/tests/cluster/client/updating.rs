@@ -119,7 +119,7 @@ async fn an_update_that_may_have_been_applied_is_not_run_again() {
     f.put("a", "0").await;
     f.proxy.rule_times(1, Request::is_write, Fault::LoseReply);
     let error = f.client.update((&f.ns, "a"), increment).await.unwrap_err();
-    assert!(error.outcome_unknown(), "{error}");
+    assert!(error.is_outcome_unknown(), "{error}");
     assert_eq!(f.value("a").await.unwrap(), "1");
 }
 

@@ -82,7 +82,13 @@ async fn a_create_whose_reply_is_lost_is_not_sent_again_and_shows_in_the_next_li
     for fault in [Fault::LoseReply, Fault::ReplaceReply(Reply::status(504))] {
         let before = f.writes();
         f.proxy.rule_times(1, Request::is_write, fault);
-        assert!(f.client.create(&map).await.unwrap_err().outcome_unknown());
+        assert!(
+            f.client
+                .create(&map)
+                .await
+                .unwrap_err()
+                .is_outcome_unknown()
+        );
         assert_eq!(f.writes(), before + 1);
         assert_eq!(f.names(&f.here()).await.len(), before + 1);
     }

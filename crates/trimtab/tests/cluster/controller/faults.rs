@@ -118,7 +118,9 @@ async fn a_missing_kind_is_awaited_followed_and_followed_again_after_a_reinstall
     f.put("w", "").await;
     let _other = start(
         &f,
-        of_maps(&f, &optional).watch(watch).reconcile(note_cause),
+        of_maps(&f, &optional)
+            .watches_with(watch)
+            .reconcile(note_cause),
     )
     .await;
     optional.take(&["w start"]).await;

@@ -20,7 +20,7 @@ async fn a_child_reruns_the_controlling_owner_that_it_joins_and_the_one_that_it_
     let (a, b) = (f.put("a", "").await, f.put("b", "").await);
     let controller = of_maps(&f, &log).workers(1).owns::<Secret>();
     let _running = start(&f, controller.reconcile(note_cause)).await;
-    let controller = of_maps(&f, &every).watch(Watch::of::<Secret>().to_every_owner());
+    let controller = of_maps(&f, &every).watches_with(Watch::of::<Secret>().to_every_owner());
     let _other = start(&f, controller.reconcile(note_cause)).await;
     log.take(&["a start", "b start"]).await;
     put_child(&f, &a, false).await;
@@ -118,7 +118,8 @@ async fn keys_of_a_users_own_type_are_mapped_tracked_and_forgotten() {
     let controller = Controller::keyed::<Team>("teams")
         .with(log.clone())
         .with(f.here());
-    let controller = controller.watch(Watch::of::<ConfigMap>().matching(f.here()).map(to_team));
+    let controller =
+        controller.watches_with(Watch::of::<ConfigMap>().matching(f.here()).map(to_team));
     let running = start(&f, controller.reconcile(reconcile)).await;
     f.put("a", "red").await;
     log.take(&["red 0"]).await;
