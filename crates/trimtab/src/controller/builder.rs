@@ -248,8 +248,8 @@ impl<K: View> Builder<Of<K>> {
     }
 
     /// Puts this finalizer on each object before its first reconcile. Once the object is being
-    /// deleted, `cleanup` runs in place of the reconcile, and only [`Action::Done`] removes the
-    /// finalizer. Several are cleaned up last to first.
+    /// deleted, `cleanup` runs in place of the reconcile, and only [`Action::Done`] or
+    /// [`Action::Forget`] removes the finalizer. Several are cleaned up last to first.
     pub fn finalizer<A: Reconciled<K>>(
         mut self,
         name: impl Into<String>,
