@@ -1,20 +1,26 @@
 //! One connection, from its handshake to its last request.
 
-use std::io;
-use std::pin::pin;
+use std::{io, pin::pin};
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
-use hyper::body::{Body, Incoming};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
+use hyper::{
+    body::{Body, Incoming},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+};
 
-use super::pace::{Pace, Phase};
-use super::{Shared, text};
+use super::{
+    Shared,
+    pace::{Pace, Phase},
+    text,
+};
 
 pub(super) async fn serve<H, F>(stream: TcpStream, shared: &Shared<H>) -> io::Result<()>
 where

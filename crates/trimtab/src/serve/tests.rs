@@ -1,11 +1,11 @@
-use std::os::unix::fs::symlink;
-use std::path::Path;
-use std::time::Duration;
+use std::{os::unix::fs::symlink, path::Path, time::Duration};
 
 use rustls::pki_types::CertificateDer;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::sync::Notify;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+    sync::Notify,
+};
 
 use super::*;
 

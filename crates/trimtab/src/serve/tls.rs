@@ -1,19 +1,22 @@
 //! Serving certificates: from files that may change, or made up on the spot.
 
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use parking_lot::RwLock;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::registry::Registry;
-use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::{ClientHello, ResolvesServerCert};
-use rustls::sign::CertifiedKey;
+use prometheus_client::{metrics::counter::Counter, registry::Registry};
+use rustls::{
+    ServerConfig,
+    crypto::CryptoProvider,
+    pki_types::pem::PemObject,
+    pki_types::{CertificateDer, PrivateKeyDer},
+    server::{ClientHello, ResolvesServerCert},
+    sign::CertifiedKey,
+};
 use tokio::net::TcpStream;
 use tokio_rustls::{Accept, TlsAcceptor};
 use tokio_util::task::AbortOnDropHandle;
