@@ -28,6 +28,7 @@ pub(super) struct Memo {
     views: SmallVec<[AnyView; 1]>,
     weight: u32,
     recently_read: bool,
+    was_reused: bool,
     /// The count of reads when a view was last turned away.
     declined_at: Option<NonZeroU32>,
 }
@@ -92,7 +93,8 @@ impl DecodeBudget {
             .views
             .iter()
             .find_map(|view| view.clone().downcast().ok())?;
-        if !mem::replace(&mut memo.recently_read, true) && !self.is_wasteful() {
+        memo.recently_read = true;
+        if !mem::replace(&mut memo.was_reused, true) && !self.is_wasteful() {
             self.note_reuse(memo.weight as usize);
         }
         self.hits.fetch_add(1, Relaxed);
@@ -152,8 +154,8 @@ impl DecodeBudget {
         let first = memo.views.is_empty();
         memo.views.push(view);
         memo.weight = total;
-        // Only a second read counts, so that one pass over everything spares the working set.
-        memo.recently_read = !first;
+        // Otherwise a new working set would push out its own first views, and spare the old set.
+        memo.recently_read = true;
         self.used.fetch_add(weight, Relaxed);
         drop(memo);
         if first {

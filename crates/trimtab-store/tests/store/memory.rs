@@ -21,6 +21,24 @@ fn spec(object: &Object) -> Value {
     object.view::<Value>().decode_whole().unwrap()["spec"].take()
 }
 
+fn widgets(budget: &std::sync::Arc<DecodeBudget>, count: usize) -> Vec<Object<Value>> {
+    let packer = packer(budget);
+    let pack = |number| pack(&packer, &widget(0, number)).into_view();
+    (0..count).map(pack).collect()
+}
+
+fn hits_of(budget: &DecodeBudget, objects: &[Object<Value>]) -> usize {
+    let before = budget.stats().hits;
+    objects.iter().for_each(|it| drop(it.decode().unwrap()));
+    (budget.stats().hits - before) as usize
+}
+
+/// How many such objects fit into an unused budget of 400 kB.
+fn count_fitting(budget: &DecodeBudget, object: &Object<Value>) -> usize {
+    object.decode().unwrap();
+    400_000 / budget.stats().bytes
+}
+
 #[test]
 fn a_dictionary_is_made_for_a_large_store_and_renewed_when_objects_drift() {
     let packer = packer(&DecodeBudget::new(0));
@@ -56,10 +74,7 @@ fn a_small_store_gets_no_dictionary_however_often_it_changes() {
 fn decoded_views_stay_within_the_budget_and_go_with_their_objects() {
     const LIMIT: usize = 100_000;
     let budget = DecodeBudget::new(LIMIT);
-    let packer = packer(&budget);
-    let objects: Vec<Object<Value>> = (0..200)
-        .map(|number| pack(&packer, &widget(0, number)).into_view())
-        .collect();
+    let objects = widgets(&budget, 200);
     for object in &objects {
         assert_eq!(object.decode().unwrap()["metadata"]["name"], object.name());
         objects[0].decode().unwrap();
@@ -92,25 +107,27 @@ fn each_view_of_an_object_is_decoded_once() {
 #[test]
 fn a_loop_over_more_than_fits_still_hits_and_a_new_working_set_gets_in() {
     let budget = DecodeBudget::new(400_000);
-    let packer = packer(&budget);
-    let objects: Vec<Object<Value>> = (0..1000)
-        .map(|number| pack(&packer, &widget(0, number)).into_view())
-        .collect();
-    let hits_of = |objects: &[Object<Value>]| {
-        let before = budget.stats().hits;
-        objects.iter().for_each(|it| drop(it.decode().unwrap()));
-        (budget.stats().hits - before) as usize
-    };
-    hits_of(&objects[..1]);
-    let fitting = 400_000 / budget.stats().bytes;
+    let objects = widgets(&budget, 1000);
+    let fitting = count_fitting(&budget, &objects[0]);
     let looped = &objects[..fitting * 3 / 2];
     for _ in 0..3 {
-        hits_of(looped);
+        hits_of(&budget, looped);
     }
-    assert!(hits_of(looped) > fitting * 9 / 10);
+    assert!(hits_of(&budget, looped) > fitting * 9 / 10);
 
     let next = &objects[1000 - fitting / 2..];
-    hits_of(next);
-    hits_of(next);
-    assert_eq!(hits_of(next), next.len());
+    hits_of(&budget, next);
+    hits_of(&budget, next);
+    assert_eq!(hits_of(&budget, next), next.len());
+}
+
+#[test]
+fn a_working_set_that_fits_replaces_the_last_one_in_a_single_pass() {
+    let budget = DecodeBudget::new(400_000);
+    let objects = widgets(&budget, 1000);
+    let size = count_fitting(&budget, &objects[0]) * 3 / 4;
+    for set in objects.chunks(size).take(5) {
+        hits_of(&budget, set);
+        assert_eq!(hits_of(&budget, set), set.len());
+    }
 }
