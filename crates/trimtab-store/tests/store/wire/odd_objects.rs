@@ -72,3 +72,17 @@ fn times_print_in_any_year() {
     assert_eq!(printed_time(-62_167_219_201), "-0001-12-31T23:59:59Z");
     assert!(printed_time(i64::MIN).starts_with('-') && printed_time(i64::MAX).ends_with('Z'));
 }
+
+/// Otherwise an update would change the last digit of numbers that it did not touch.
+#[test]
+fn a_fraction_keeps_every_digit() {
+    let (kind, digits) = (
+        Kind::new("example.com", "v1", "Widget"),
+        "0.19844004278856286",
+    );
+    let json = format!(r#"{{"ratio":{digits}}}"#);
+    let object = Encoded::json(json.as_bytes());
+    assert_eq!(extract(&object, "ratio")[..], [Text(digits.into())]);
+    let decoded: Value = object.decode(&kind, ManagedFields::Skip).unwrap();
+    assert_eq!(decoded["ratio"].to_string(), digits);
+}
