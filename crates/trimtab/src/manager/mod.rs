@@ -127,11 +127,10 @@ impl Manager {
 
     /// The client that controllers share, for declaring scopes and indexes before they start.
     /// The first call loads the kubeconfig. Leadership does not fence its writes.
-    pub async fn client(&self) -> Result<Client> {
-        self.client
-            .get_or_try_init(|| self.options.connect())
-            .await
-            .cloned()
+    pub fn client(&self) -> impl Future<Output = Result<Client>> + Send {
+        // A manager is not `Sync`, so a future that held on to `self` could not be spawned.
+        let (client, options) = (&self.client, &self.options);
+        async { client.get_or_try_init(|| options.connect()).await.cloned() }
     }
 
     /// Adds a controller. It keeps its caches warm on every replica, and reconciles on the leader.

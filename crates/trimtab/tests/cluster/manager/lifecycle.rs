@@ -178,7 +178,8 @@ async fn work_that_outlasts_the_shutdown_is_cancelled_and_the_lease_released() {
         .candidate("a", site.plane.config())
         .add(never_ending(&journal));
     let manager = manager.configure(|options| options.shutdown_timeout = A_WHILE);
-    manager.run_until(journal.until("stuck")).await.unwrap();
+    let running = tokio::spawn(manager.run_until(async move { journal.until("stuck").await }));
+    running.await.unwrap().unwrap();
     assert_eq!(site.holder().await, "");
 }
 

@@ -1,0 +1,147 @@
+//! The controllers that each replica runs, and what they note for the checks.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use trimtab::{Action, Context, Controller, Object, Query, Result};
+
+use crate::{
+    journal::Journal,
+    report,
+    world::{COLOURS, Item, NAMES, Question, SIZES, Sort},
+};
+
+/// The namespace of the operator's own objects.
+pub(crate) const HOME: &str = "home";
+pub(crate) const FINALIZER: &str = "chaos.trimtab.test/guard";
+
+/// The question that each owner asks. It has a child for each object in the answer.
+pub(crate) fn owners() -> BTreeMap<String, Question> {
+    let in_a = |sort| Question {
+        namespace: Some("a"),
+        ..Question::all(sort)
+    };
+    let by_label = Question {
+        colours: Some(&COLOURS[..1]),
+        ..Question::all(Sort::ConfigMap)
+    };
+    let by_field = Question {
+        size: Some(SIZES[0]),
+        ..in_a(Sort::Widget)
+    };
+    let gets = NAMES.map(|name| Question::get(Sort::Secret.key("b", name)));
+    let all = [by_label, by_field, in_a(Sort::Secret)].into_iter();
+    let all = all.chain(gets).enumerate();
+    all.map(|(at, it)| (format!("owner{at}"), it)).collect()
+}
+
+pub(crate) fn child_name(owner: &str, item: &Item) -> String {
+    format!("{owner}-{}-{}", item.metadata.namespace, item.metadata.name)
+}
+
+pub(crate) fn home_map(name: &str, role: &str) -> Value {
+    let metadata = json!({ "namespace": HOME, "name": name, "labels": { "role": role } });
+    json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata })
+}
+
+/// One replica's notes.
+#[derive(Default)]
+pub(crate) struct Desk {
+    running: Mutex<BTreeSet<String>>,
+    /// By owner, what its latest run read.
+    pub(crate) answers: Mutex<BTreeMap<String, Vec<Item>>>,
+    /// When each write that reached the server was called, and when it returned.
+    pub(crate) writes: Mutex<Vec<(Timestamp, Timestamp)>>,
+    /// The next run freezes the replica for this long, just before it writes.
+    pub(crate) pause: Mutex<Option<Duration>>,
+}
+
+/// The names of the guarded objects whose cleanup has said that it is done, on any replica.
+pub(crate) static CLEANED_UP: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+pub(crate) fn controllers(desk: &Arc<Desk>, journal: &Arc<Journal>) -> [Controller; 2] {
+    let of_role = |role| {
+        Controller::of::<ConfigMap>(role)
+            .matching(Query::new().namespace(HOME).label_eq("role", role))
+            .backoff(Duration::from_millis(5), Duration::from_secs(2))
+            .with(desk.clone())
+            .with(journal.clone())
+    };
+    let rest = async |_: Object<ConfigMap>, _: Context| Result::<_>::Ok(Action::Done);
+    let guard = of_role("guarded").finalizer(FINALIZER, clean_up);
+    [of_role("owner").reconcile(mirror), guard.reconcile(rest)]
+}
+
+async fn mirror(owner: Object<ConfigMap>, ctx: Context) -> Result<Action> {
+    let (desk, name) = (ctx.extension::<Arc<Desk>>()?, owner.name());
+    let _alone = Running::begin(desk, name);
+    let question = owners()[name];
+    let items = ctx.extension::<Arc<Journal>>()?.ask(&ctx, question).await?;
+    desk.answers.lock().insert(name.into(), items.clone());
+    // Work takes time, in which what was read may change.
+    tokio::time::sleep(Duration::from_millis(100)).await;
+
+    let pause = desk.pause.lock().take();
+    pause.into_iter().for_each(std::thread::sleep);
+    let (called, receipt) = (Timestamp::now(), home_map("receipt", "none"));
+    ctx.of::<ConfigMap>().force_apply(&receipt).await?;
+    desk.writes.lock().push((called, Timestamp::now()));
+
+    let children: Vec<_> = items.iter().map(|it| child_name(name, it)).collect();
+    for child in &children {
+        let child: ConfigMap = serde_json::from_value(home_map(child, "child")).unwrap();
+        ctx.apply_owned(&child).await?;
+    }
+    let began = Instant::now();
+    let pruned = ctx.prune::<ConfigMap>(&children).await?.len();
+    if pruned > 0 && is_broken_since(&ctx, question.sort, began) {
+        report::violation(format!("{name} pruned while the watch it read was broken"));
+    }
+    report::count("pruned children", pruned);
+    report::count("reconciles", 1);
+    Ok(Action::Done)
+}
+
+/// Holds an object for as long as there is a Secret with its name.
+async fn clean_up(guarded: Object<ConfigMap>, ctx: Context) -> Result<Action> {
+    let question = owners()["owner2"];
+    let secrets = ctx.extension::<Arc<Journal>>()?.ask(&ctx, question).await?;
+    if secrets.iter().any(|it| it.metadata.name == guarded.name()) {
+        return Ok(Action::After(Duration::from_secs(3600)));
+    }
+    CLEANED_UP.lock().insert(guarded.name().into());
+    Ok(Action::Done)
+}
+
+fn is_broken_since(ctx: &Context, sort: Sort, moment: Instant) -> bool {
+    let kinds = ctx.cache().status().into_iter();
+    let watches = kinds.filter(|it| it.kind == sort.kind());
+    let broken_for = watches
+        .flat_map(|it| it.watches)
+        .map(|it| it.trouble.map(|it| it.1));
+    broken_for.min().flatten() > Some(moment.elapsed())
+}
+
+struct Running<'a>(&'a Desk, &'a str);
+
+impl<'a> Running<'a> {
+    fn begin(desk: &'a Desk, key: &'a str) -> Self {
+        if !desk.running.lock().insert(key.into()) {
+            report::violation(format!("{key} runs twice at once"));
+        }
+        Self(desk, key)
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running.lock().remove(self.1);
+    }
+}

@@ -1,0 +1,164 @@
+//! Rounds of storm, settling and checks.
+
+use std::{fmt::Write, time::Duration};
+
+use fastrand::Rng;
+use futures::future::{join_all, try_join_all};
+use trimtab::Client;
+
+use crate::{
+    cluster::Cluster,
+    follower::Follower,
+    network,
+    observer::Observer,
+    ownership,
+    process::Process,
+    replicas::{Replicas, check_fence},
+    report, resources, settling,
+    storm::Storm,
+    upheavals::Deck,
+    world::Sort,
+    writers,
+};
+
+pub(crate) const STORM: Duration = Duration::from_secs(15);
+/// How far memory may grow after the first round, in MiB. The allocator keeps what it has freed.
+const MEMORY_SLACK: usize = 128;
+
+pub(crate) struct Run {
+    cluster: Cluster,
+    outsider: Client,
+    observers: Vec<Observer>,
+    replicas: Replicas,
+    deck: Deck,
+    rng: Rng,
+    /// The server's revision at the start of each round.
+    starts: Vec<u64>,
+    resting_memory: Option<usize>,
+}
+
+impl Run {
+    pub(crate) async fn start(seed: u64) -> Self {
+        let cluster = Cluster::start().await;
+        ownership::create_owners(&cluster).await;
+        Self {
+            outsider: Client::new(cluster.plane.config()).unwrap(),
+            observers: vec![
+                Observer::on_demand("first", &cluster).await,
+                Observer::on_demand("second", &cluster).await,
+                Observer::scoped("scoped", &cluster).await,
+            ],
+            replicas: Replicas::start(&cluster).await,
+            cluster,
+            deck: Deck::default(),
+            rng: Rng::with_seed(seed),
+            starts: Vec::new(),
+            resting_memory: None,
+        }
+    }
+
+    pub(crate) async fn round(&mut self) {
+        self.starts.push(self.cluster.ledger.read().revision);
+        report::say(format!("round {}", self.starts.len()));
+        let followers = self.storm().await;
+        report::say("settling");
+        let cluster = &self.cluster;
+        tokio::join!(
+            settling::subscribers(cluster, &followers),
+            join_all(
+                self.observers
+                    .iter()
+                    .map(|it| settling::queries(cluster, it))
+            ),
+            settling::operator(cluster, &self.replicas),
+        );
+        drop(followers);
+        let resting = self.observers.iter().map(|it| &it.process);
+        join_all(resting.map(resources::check_rest)).await;
+        self.check_records().await;
+        self.check_memory();
+        report::fail_on_violations();
+        if let [.., needed, _] = self.starts[..] {
+            self.cluster.ledger.forget_before(needed);
+        }
+    }
+
+    pub(crate) async fn finish(self) {
+        let stopped = self.replicas.stop().await;
+        join_all(stopped.iter().map(resources::check_rest)).await;
+        report::fail_on_violations();
+    }
+
+    async fn storm(&mut self) -> Vec<Follower> {
+        let (mut storm, cluster) = (Storm::new(self.rng.fork()), &self.cluster);
+        let (outsider, ledger) = (self.outsider.clone(), cluster.ledger.clone());
+        let outside = writers::write_from_outside(outsider, ledger, storm.fork());
+        let mut troublemakers = vec![tokio::spawn(outside)];
+        for process in self
+            .processes()
+            .chain(self.processes().take(self.observers.len()))
+        {
+            let disturbing = network::disturb(process.proxy.clone(), storm.fork());
+            troublemakers.push(tokio::spawn(disturbing));
+        }
+        let mut workers = Vec::new();
+        for observer in &self.observers {
+            workers.extend(Sort::ALL.map(|it| observer.work(it, &cluster.ledger, storm.fork())));
+        }
+        ownership::doom(cluster, &format!("doomed{}", self.starts.len())).await;
+        let upheavals = self.deck.deal(cluster, &mut self.replicas, storm.fork());
+        tokio::join!(upheavals, async {
+            tokio::time::sleep(STORM).await;
+            storm.end();
+        });
+        try_join_all(troublemakers).await.unwrap();
+        let followers = try_join_all(workers).await.unwrap();
+        followers.into_iter().flatten().collect()
+    }
+
+    fn processes(&self) -> impl Iterator<Item = &Process> {
+        let observers = self.observers.iter().map(|it| &it.process);
+        observers.chain(self.replicas.living.iter().map(|it| &it.process))
+    }
+
+    async fn check_records(&self) {
+        let (ledger, mut log) = (&self.cluster.ledger, String::new());
+        for Process {
+            name,
+            proxy,
+            journal,
+            ..
+        } in self.processes()
+        {
+            journal.check(ledger).await;
+            let requests = proxy.requests();
+            proxy.clear();
+            resources::check_politeness(name, &requests);
+            for it in requests {
+                let (at, verb, path) = (report::clock(it.received), it.verb, it.path);
+                writeln!(
+                    log,
+                    "{at:.3?} {name} {verb} {path} {:?} {:?}",
+                    it.query, it.status
+                )
+                .unwrap();
+            }
+        }
+        std::fs::write(crate::request_log(), log).unwrap();
+        for replica in &self.replicas.living {
+            check_fence(&replica.process.name, &replica.desk, ledger).await;
+        }
+        ownership::check_deletions(&ledger.read());
+    }
+
+    fn check_memory(&mut self) {
+        let Some(now) = resources::resident_memory() else {
+            return;
+        };
+        let resting = *self.resting_memory.get_or_insert(now);
+        report::say(format!("at rest in {now} MiB"));
+        if now > resting + MEMORY_SLACK {
+            report::violation(format!("memory grew from {resting} MiB to {now} MiB"));
+        }
+    }
+}
