@@ -145,19 +145,36 @@ impl KindCache {
         uid: &str,
         before: Option<&Object>,
     ) {
-        match state.shown(key) {
+        let is_known = match state.shown(key) {
             Some(shown) if shown.uid() == uid => {
                 let until = Until::Gone {
                     uid: uid.into(),
                     after: shown.revision(),
                 };
                 self.overlay(state, key, None, until);
+                true
             }
             // It was there and is not any more: the watch was quicker than the reply.
-            _ if before.is_some_and(|before| before.uid() == uid) => {}
-            // The watch may have yet to bring this object, and its predecessors.
-            _ => self.doubt(state, key),
+            _ => before.is_some_and(|before| before.uid() == uid),
+        };
+        // The watch may have yet to bring this object, and its predecessors. One with a selector
+        // may bring it again after reporting it gone.
+        if !is_known || self.is_filtered() {
+            self.doubt(state, key);
         }
+    }
+
+    /// Keeps a watch that is behind from undoing a get that the server answered in its place.
+    pub(crate) fn note_fetched(self: &Arc<Self>, key: Range<&str>, found: Option<&Object>) {
+        let kept = found.and_then(|it| self.packer.wrap(it.expand().ok()?.encoded()).ok());
+        self.mutate(|state| {
+            let is_loaded = (state.feeds.owner(key)).is_some_and(|(_, feed)| feed.listed() > 0);
+            match kept {
+                _ if !is_loaded => self.doubt(state, key),
+                Some(object) => self.show_written(state, object),
+                None => {}
+            }
+        });
     }
 
     fn overlay(
@@ -222,6 +239,7 @@ impl KindCache {
         };
         let is_behind = match state.overlay.entries.get(&key).map(|entry| &entry.until) {
             Some(Until::Revision(later)) => *later >= revision,
+            Some(Until::Gone { after, .. }) if *after > at => true,
             Some(gone) => found.as_ref().is_some_and(|found| gone.supersedes(found)),
             None => false,
         };

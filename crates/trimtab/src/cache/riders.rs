@@ -110,12 +110,11 @@ impl KindCache {
             let Some((began, signalled)) = start.flatten() else {
                 return;
             };
-            let fetched = self.fetch(key).await;
+            let fetched = self.fetch_dated(&id, signalled).await;
             self.mutate_for(&id, |state| match &fetched {
-                Ok(found) => {
+                Ok((found, revision)) => {
                     self.apply_fetched(state, key, found.as_ref());
-                    let revision = found.as_ref().and_then(Object::revision).max(signalled);
-                    self.report_health(state, &id, Some((began, revision)));
+                    self.report_health(state, &id, Some((began, *revision)));
                     if let Some(Phase::Broken(error)) =
                         signal_of(state, key).map(|it| it.phase.clone())
                     {
@@ -147,6 +146,28 @@ impl KindCache {
         if !is_held {
             state.observe(found, None);
         }
+    }
+
+    /// The rider's object, and a revision that is no older than anything shown of it: a wider
+    /// watch that takes over skips the changes up to there.
+    async fn fetch_dated(
+        &self,
+        id: &LaneId,
+        signalled: Option<Revision>,
+    ) -> Result<(Option<Object>, Option<Revision>)> {
+        let key = id.range.as_ref();
+        let found = self.fetch(key).await?;
+        let has_gone = |state: &State| {
+            state.watched(key).is_some()
+                || state.overlay.entries.contains_key(&key)
+                || state.overlay.doubts.contains_key(&key)
+                || (state.feeds.lane(id)).is_some_and(|lane| lane.position > signalled)
+        };
+        if found.is_none() && has_gone(&self.state.read()) {
+            return self.look_up(key).await;
+        }
+        let revision = found.as_ref().and_then(Object::revision).max(signalled);
+        Ok((found, revision))
     }
 
     async fn fetch(&self, key: Range<&str>) -> Result<Option<Object>> {

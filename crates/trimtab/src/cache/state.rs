@@ -266,6 +266,12 @@ impl State {
     pub(super) fn drop_feed(&mut self, range: &Range) {
         self.feeds.0.remove(range);
         self.feeds_changed = true;
+        // A wider list that is on its way may be older than what this feed has shown.
+        let now = self.tick();
+        for wider in range.as_ref().enclosing() {
+            let lanes = self.feeds.0.get_mut(&wider).map(|feed| &mut feed.lanes);
+            lanes.into_iter().flatten().for_each(|lane| lane.due = now);
+        }
         for object in self.watched_in(range.as_ref()) {
             if self.feeds.owner(Range::of(&object)).is_none() {
                 self.observe_removal(Range::of(&object), &Farewell::unseen(Removal::OutOfScope));

@@ -109,29 +109,32 @@ impl<K: View> Objects<K> {
         let name = name.into();
         let kind = self.open().await.inspect_err(|_| self.poll_later())?;
         let name = self.qualify(&kind, name)?;
-        let want = Want::Range(Range::Name(name.namespace, name.name));
+        let key = Range::Name(name.namespace, name.name);
         let answer = |store: &Store| Ok(store.get(name.namespace, name.name).map(Object::view));
-        match self.read_cache(&kind, want, answer).await {
+        let is_watched = match self.read_cache(&kind, Want::Range(key), answer).await {
             Ok(Some(None)) if kind.is_filtered() => {
                 if Box::pin(is_name_in_scope(&kind, name)).await? {
                     return Ok(None);
                 }
-                go_live(
-                    &kind,
-                    kind.outside_scope(Range::Name(name.namespace, name.name)),
-                )?;
+                go_live(&kind, kind.outside_scope(key))?;
+                true
             }
             Ok(Some(found)) => return Ok(found),
-            Ok(None) => {}
+            Ok(None) => false,
             // The right to get does not come with the rights to list and watch.
             Err(error)
-                if error.is_forbidden() || error.api_says(api::Error::is_method_not_allowed) => {}
+                if error.is_forbidden() || error.api_says(api::Error::is_method_not_allowed) =>
+            {
+                true
+            }
             Err(error) => return Err(error),
-        }
+        };
         self.poll_later();
-        Ok(Box::pin(live::get(&kind, name))
-            .await?
-            .map(Object::into_view))
+        let found = Box::pin(live::get(&kind, name)).await?;
+        if is_watched {
+            kind.note_fetched(key, found.as_ref());
+        }
+        Ok(found.map(Object::into_view))
     }
 
     /// Every object that matches, in the server's order. An object that does not fit `K` is in

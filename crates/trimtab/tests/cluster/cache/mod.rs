@@ -6,6 +6,7 @@ mod declared;
 pub(crate) mod events;
 pub(crate) mod fixture;
 mod on_demand;
+mod ordering;
 mod own_writes;
 mod reading;
 mod reruns;

@@ -53,9 +53,12 @@ async fn many_names_share_one_metadata_watch_and_load_no_other_body() {
     }
 }
 
-/// With `m000` to `m004` read, on one merged watch.
 async fn merged() -> Fixture {
-    let f = Fixture::new().await;
+    merge_names(Fixture::new().await).await
+}
+
+/// With `m000` to `m004` read, on one merged watch.
+pub(super) async fn merge_names(f: Fixture) -> Fixture {
     for name in f.put_many(5, "1").await {
         f.value(&name).await;
     }
