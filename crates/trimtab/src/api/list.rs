@@ -18,6 +18,8 @@ pub enum ListFrom {
     Now,
     /// At least as new as this resourceVersion, so the server may answer from its cache.
     AtLeast(String),
+    /// As of this very resourceVersion. It is expired once the server has forgotten that.
+    Exactly(String),
 }
 
 /// One snapshot of a [`Selection`], read object by object across its pages.
@@ -48,11 +50,15 @@ impl Api {
     /// Starts a list. Nothing is buffered but the object being read.
     pub async fn list(&self, selection: &Selection, from: ListFrom) -> Result<Listing> {
         let mut request = selection.page(self.options().page_size, "");
-        if let ListFrom::AtLeast(version) = from {
-            // Without the match, a limit would ask for the snapshot exactly at that version.
+        let snapshot = match from {
+            ListFrom::Now => None,
+            ListFrom::AtLeast(version) => Some((version, "NotOlderThan")),
+            ListFrom::Exactly(version) => Some((version, "Exact")),
+        };
+        if let Some((version, matching)) = snapshot {
             request = request
                 .param("resourceVersion", version)
-                .param("resourceVersionMatch", "NotOlderThan");
+                .param("resourceVersionMatch", matching);
         }
         let offered = self.message(selection);
         Ok(Listing {

@@ -6,6 +6,7 @@
 //! `docs/cache.md` explains what it promises.
 
 mod arbitration;
+mod crossings;
 mod dialect;
 mod feeds;
 mod health;

@@ -216,9 +216,7 @@ impl Reflector {
             next = Step::Follow(self.connect().await?);
         }
         kind.activity.note_contact();
-        relist
-            .finish(Revision::parse(&self.resource_version), &self.clause)
-            .await?;
+        relist.finish(&self.resource_version, &self.clause).await?;
         Ok(next)
     }
 

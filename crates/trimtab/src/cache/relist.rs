@@ -122,12 +122,8 @@ impl<'a> Relist<'a> {
     }
 
     /// Removes what the list lacks, takes over from narrower feeds, and lets reads in.
-    pub(super) async fn finish(
-        mut self,
-        revision: Option<Revision>,
-        clause: &Clause,
-    ) -> Result<()> {
-        let (kind, lane) = (self.kind, self.lane);
+    pub(super) async fn finish(mut self, version: &str, clause: &Clause) -> Result<()> {
+        let (kind, lane, revision) = (self.kind, self.lane, Revision::parse(version));
         kind.mutate_for(lane, |state| {
             let Some(own) = state.feeds.lane_mut(lane) else {
                 return;
@@ -149,12 +145,32 @@ impl<'a> Relist<'a> {
                     .filter_map(|(range, floor)| Some((range, floor?))),
             );
         });
-        for key in &self.disputed {
-            kind.arbitrate(lane, key.as_ref(), None).await?;
-        }
-        kind.mutate_for(lane, |state| {
-            kind.report_health(state, lane, Some((self.began, revision)))
+        self.arbitrate(&self.disputed).await?;
+        let let_in =
+            |state: &mut State| kind.report_health(state, lane, Some((self.began, revision)));
+        // In one step, so that of two lanes which finish together one is the last.
+        let others = kind.mutate_for(lane, |state| {
+            let others = kind.out_of_step(state, lane, revision);
+            if others.is_empty() {
+                let_in(state);
+            }
+            others
         });
+        let Some(others) = others.filter(|it| !it.is_empty()) else {
+            return Ok(());
+        };
+        for other in others {
+            let missing = kind.missing_at(lane.range.as_ref(), other, version).await?;
+            self.arbitrate(&missing).await?;
+        }
+        kind.mutate_for(lane, let_in);
+        Ok(())
+    }
+
+    async fn arbitrate(&self, keys: &[Range]) -> Result<()> {
+        for key in keys {
+            self.kind.arbitrate(self.lane, key.as_ref(), None).await?;
+        }
         Ok(())
     }
 

@@ -146,3 +146,21 @@ async fn the_list_after_a_grant_does_not_undo_a_get_that_the_server_answered() {
     eventually("it heals", state, |&it| it == WatchState::Synced).await;
     assert_eq!(f.value("a").await.unwrap(), "2");
 }
+
+#[tokio::test]
+async fn an_object_that_changes_selectors_between_their_lists_is_not_missed() {
+    let f = without_streaming().await;
+    let [one, two] = ["1", "2"].map(|value| f.here().label_eq("v", value));
+    f.declare(Scope::new().matching(one.clone()).matching(two.clone()));
+    f.put("a", "2").await;
+    f.proxy.rule(Request::is_watch, Fault::Hold);
+    let is_second = |it: &Request| it.param("labelSelector") == Some("v=2");
+    let second = f.proxy.rule(is_second, Fault::Stall);
+    let cross = async {
+        until_answered(&f, is_load).await;
+        f.put("a", "1").await;
+        second.remove();
+    };
+    let either = one.or(two);
+    assert_eq!(tokio::join!(f.names(&either), cross).0, ["a"]);
+}
