@@ -139,10 +139,17 @@ impl Proxy {
         self.state.lock().records.clear();
     }
 
+    /// The requests whose response has not ended, or not begun.
+    pub fn open_requests(&self) -> Vec<Request> {
+        let open = self.open(|_| true);
+        open.iter().map(|exchange| exchange.request()).collect()
+    }
+
     /// The watches that were answered with 200 and have not ended.
     pub fn open_watches(&self) -> Vec<Request> {
-        let open = self.open(|request| request.is_watch() && request.status == Some(200));
-        open.iter().map(|exchange| exchange.request()).collect()
+        let mut open = self.open_requests();
+        open.retain(|request| request.is_watch() && request.status == Some(200));
+        open
     }
 
     /// Applies `fault` to every request that `chosen` accepts, until the rule is removed.

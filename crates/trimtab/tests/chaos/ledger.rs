@@ -49,7 +49,8 @@ impl Ledger {
         let (etcd, pages) = (ledger.etcd.clone(), ledger.pages.clone());
         tokio::spawn(async move {
             let mut lines = Box::pin(etcd.request_stream(request).await.unwrap().lines());
-            while let Some(line) = lines.try_next().await.unwrap() {
+            // It breaks when the servers stop. Any sooner, and `catch_up` fails.
+            while let Ok(Some(line)) = lines.try_next().await {
                 let reply: Value = serde_json::from_str(&line).unwrap();
                 assert!(reply["result"]["canceled"].is_null(), "etcd says {reply}");
                 let events = reply["result"]["events"].as_array().into_iter().flatten();

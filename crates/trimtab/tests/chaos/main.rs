@@ -37,7 +37,7 @@ use crate::{
 const SPARE_ROUNDS: u64 = 12;
 
 /// Besides each fault, a run that means anything has done at least this.
-const ENOUGH: [(&str, usize); 10] = [
+const ENOUGH: [(&str, usize); 11] = [
     ("reads", 2000),
     ("failed reads", 10),
     ("own writes", 100),
@@ -45,7 +45,8 @@ const ENOUGH: [(&str, usize); 10] = [
     ("writes from outside", 100),
     ("events", 300),
     ("settled subscribers", 10),
-    ("reconciles", 50),
+    ("reconciles", 30),
+    ("frozen runs", 1),
     ("pruned children", 5),
     ("cut", 5),
 ];

@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use fastrand::Rng;
-use trimtab_testkit::{Fault, Proxy, Reply, proxy::Request};
+use trimtab_testkit::{
+    Fault, Proxy, Reply,
+    proxy::{Request, Rule},
+};
 
 use crate::{report, storm::Storm, world::pick};
 
@@ -44,18 +47,27 @@ pub(crate) const RULES: [(&str, Recipe); 14] = [
     }),
 ];
 
-/// Two of these at once make faults overlap.
+/// Keeps each watch and list behind by its own delay, so that reads race with what is on its way.
+pub(crate) async fn slow_down(proxy: Arc<Proxy>, mut storm: Storm) {
+    while storm.lasts(0..300).await {
+        let rules = [(); 3].map(|()| {
+            let is_unlucky = one_in(2, &mut storm.rng);
+            let lag = Duration::from_millis(storm.rng.u64(50..500));
+            let is_slow =
+                move |it: &Request| (it.is_watch() || it.verb == "list") && is_unlucky(it);
+            proxy.rule(is_slow, Fault::Lag(lag))
+        });
+        storm.lasts(2000..5000).await;
+        rules.iter().for_each(Rule::remove);
+    }
+}
+
 pub(crate) async fn disturb(proxy: Arc<Proxy>, mut storm: Storm) {
-    while storm.lasts(100..1200).await {
+    while storm.lasts(0..600).await {
         let rng = &mut storm.rng;
         let (name, recipe) = pick(rng, &RULES);
         let (victims, fault) = recipe(rng);
-        // Hitting only some requests lets watches of one kind run at different speeds.
-        let (salt, odds) = (rng.u64(..), rng.u64(1..4));
-        let is_unlucky = move |request: &Request| {
-            let moment = report::clock(request.received).as_nanos() as u64;
-            Rng::with_seed(salt ^ moment).u64(..odds) == 0
-        };
+        let is_unlucky = one_in(rng.u64(1..4), rng);
         let rule = proxy.rule(move |it| victims(it) && is_unlucky(it), fault);
         match rng.u8(..20) {
             0 => {
@@ -71,6 +83,14 @@ pub(crate) async fn disturb(proxy: Arc<Proxy>, mut storm: Storm) {
         storm.lasts(200..1500).await;
         rule.remove();
         report::count(name, rule.hits());
+    }
+}
+
+fn one_in(odds: u64, rng: &mut Rng) -> impl Fn(&Request) -> bool + Copy + use<> {
+    let salt = rng.u64(..);
+    move |request| {
+        let moment = report::clock(request.received).as_nanos() as u64;
+        Rng::with_seed(salt ^ moment).u64(..odds) == 0
     }
 }
 

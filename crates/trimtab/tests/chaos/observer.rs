@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, JoinSet};
 use trimtab::{Client, Query, Scope};
 
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
 };
 
 const SCOPED_COLOURS: &[&str] = COLOURS.split_at(2).0;
+const ACTS_AT_ONCE: usize = 8;
 
 pub(crate) struct Observer {
     pub(crate) process: Process,
@@ -75,7 +76,7 @@ impl Observer {
             is_scoped: self.is_scoped,
             sort,
         };
-        self.process.spawn(worker.run(storm))
+        self.process.spawn(Arc::new(worker).run(storm))
     }
 
     /// Every question of this reach that it may ask.
@@ -128,47 +129,57 @@ struct Worker {
 
 impl Worker {
     /// Reads ever wider, then keeps still until its watches have gone, and starts again.
-    async fn run(self, mut storm: Storm) -> Vec<Follower> {
+    async fn run(self: Arc<Self>, mut storm: Storm) -> Vec<Follower> {
         loop {
-            let mut followers = Vec::new();
-            for widest in 1..=storm.rng.usize(1..=Reach::ALL.len()) {
-                let reaches = &Reach::ALL[..widest];
-                for step in 0..storm.rng.u8(10..40) {
-                    if step % 16 == 4 {
-                        let key = self.sort.any_key(&mut storm.rng);
-                        let question = self.question(key, reaches, &mut storm.rng);
-                        followers.push(Follower::start(
-                            &self.client,
-                            self.journal.clone(),
-                            question,
-                        ));
-                    }
-                    // Often on one key, so that they race.
-                    let key = self.sort.any_key(&mut storm.rng);
-                    let other = self.sort.any_key(&mut storm.rng);
-                    let other = pick(&mut storm.rng, &[key, other]);
-                    tokio::join!(
-                        self.act(key, reaches, storm.fork()),
-                        self.act(other, reaches, storm.fork())
-                    );
-                    if !storm.lasts(0..1).await {
-                        return followers;
-                    }
-                }
+            let (mut followers, mut acts) = (Vec::new(), JoinSet::new());
+            self.widen(&mut storm, &mut followers, &mut acts).await;
+            acts.join_all().await;
+            if !storm.lasts(0..1).await {
+                return followers;
             }
             drop(followers);
             storm.lasts(0..2000).await;
         }
     }
 
-    async fn act(&self, key: Key, reaches: &[Reach], mut storm: Storm) {
-        if storm.rng.u8(..6) == 0
+    async fn widen(
+        self: &Arc<Self>,
+        storm: &mut Storm,
+        followers: &mut Vec<Follower>,
+        acts: &mut JoinSet<()>,
+    ) {
+        let mut key = self.sort.any_key(&mut storm.rng);
+        for widest in 1..=storm.rng.usize(1..=Reach::ALL.len()) {
+            let reaches = &Reach::ALL[..widest];
+            for step in 0..storm.rng.u8(20..80) {
+                // Staying on one key makes acts race.
+                if storm.rng.bool() {
+                    key = self.sort.any_key(&mut storm.rng);
+                }
+                if step % 24 == 4 {
+                    let question = self.question(key, reaches, &mut storm.rng);
+                    let journal = self.journal.clone();
+                    followers.push(Follower::start(&self.client, journal, question));
+                }
+                while acts.try_join_next().is_some() {}
+                if acts.len() < ACTS_AT_ONCE {
+                    acts.spawn(self.clone().act(key, reaches, storm.fork()));
+                }
+                if !storm.lasts(0..60).await {
+                    return;
+                }
+            }
+        }
+    }
+
+    async fn act(self: Arc<Self>, key: Key, reaches: &[Reach], mut storm: Storm) {
+        if storm.rng.u8(..3) == 0
             && let Some((began, fact)) =
                 write(&self.client, &self.ledger, key, &mut storm.rng).await
         {
             self.journal.note(began, fact);
         }
-        for _ in 0..2 {
+        for _ in 0..3 {
             let question = self.question(key, reaches, &mut storm.rng);
             let _ = self.journal.ask(&self.client, question).await;
             storm.lasts(0..50).await;

@@ -89,7 +89,10 @@ async fn mirror(owner: Object<ConfigMap>, ctx: Context) -> Result<Action> {
     tokio::time::sleep(Duration::from_millis(100)).await;
 
     let pause = desk.pause.lock().take();
-    pause.into_iter().for_each(std::thread::sleep);
+    if let Some(pause) = pause {
+        std::thread::sleep(pause);
+        report::count("frozen runs", 1);
+    }
     let (called, receipt) = (Timestamp::now(), home_map("receipt", "none"));
     ctx.of::<ConfigMap>().force_apply(&receipt).await?;
     desk.writes.lock().push((called, Timestamp::now()));

@@ -33,9 +33,8 @@ pub(crate) async fn doom(cluster: &Cluster, name: &str) {
 /// What the operator has yet to do.
 pub(crate) fn unfinished(pages: &Pages) -> Vec<String> {
     let living = |prefix: &str| -> Vec<String> {
-        let histories = pages
-            .under(&format!("configmaps/{HOME}/{prefix}"))
-            .map(|it| it.1.last());
+        let prefix = format!("configmaps/{HOME}/{prefix}");
+        let histories = pages.under(&prefix).map(|it| it.1.last());
         let items = histories.filter_map(|last| last?.item.as_ref());
         items.map(|it| it.metadata.name.clone()).collect()
     };

@@ -15,7 +15,6 @@ use crate::{
     operator::{Desk, HOME, controllers},
     process::Process,
     report,
-    storm::Storm,
 };
 
 const LEASE: &str = "chaos";
@@ -75,14 +74,12 @@ impl Replicas {
         self.living.iter().find(|it| it.manager.is_leader())
     }
 
-    /// Returns whether there was a leader at work.
-    pub(crate) async fn pause_leader(&self, storm: &mut Storm) -> bool {
-        let Some(Replica { desk, .. }) = self.leader() else {
-            return false;
-        };
-        *desk.pause.lock() = Some(LEASE_DURATION + Duration::from_secs(1));
-        storm.lasts(3000..3001).await;
-        desk.pause.lock().take().is_none()
+    /// Returns whether there was a leader.
+    pub(crate) fn pause_leader(&self) -> bool {
+        let pause = Some(LEASE_DURATION + Duration::from_secs(1));
+        self.leader()
+            .map(|it| *it.desk.pause.lock() = pause)
+            .is_some()
     }
 
     /// Returns whether there was a leader. A new replica takes its place.

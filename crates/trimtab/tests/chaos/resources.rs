@@ -29,10 +29,10 @@ pub(crate) async fn check_rest(process: &Process) {
         kept.chain(open).collect()
     })
     .await;
-    // Each idle connection in the pool has a task.
+    // Each idle connection in the pool has a task, and one more task sweeps the pool.
     process.proxy.refuse().remove();
     until_content(async || {
-        let (now, resting) = (process.tasks(), process.resting_tasks);
+        let (now, resting) = (process.tasks(), process.resting_tasks + 1);
         Vec::from_iter((now > resting).then(|| format!("{name} has {now} tasks, not {resting}")))
     })
     .await;

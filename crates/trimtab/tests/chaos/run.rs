@@ -73,6 +73,7 @@ impl Run {
             settling::operator(cluster, &self.replicas),
         );
         drop(followers);
+        report::say("resting");
         let resting = self.observers.iter().map(|it| &it.process);
         join_all(resting.map(resources::check_rest)).await;
         self.check_records().await;
@@ -91,15 +92,21 @@ impl Run {
 
     async fn storm(&mut self) -> Vec<Follower> {
         let (mut storm, cluster) = (Storm::new(self.rng.fork()), &self.cluster);
-        let (outsider, ledger) = (self.outsider.clone(), cluster.ledger.clone());
-        let outside = writers::write_from_outside(outsider, ledger, storm.fork());
-        let mut troublemakers = vec![tokio::spawn(outside)];
-        for process in self
-            .processes()
-            .chain(self.processes().take(self.observers.len()))
-        {
-            let disturbing = network::disturb(process.proxy.clone(), storm.fork());
-            troublemakers.push(tokio::spawn(disturbing));
+        let mut troublemakers = Vec::from(Sort::ALL.map(|sort| {
+            let (client, ledger) = (self.outsider.clone(), cluster.ledger.clone());
+            tokio::spawn(writers::write_from_outside(
+                sort,
+                client,
+                ledger,
+                storm.fork(),
+            ))
+        }));
+        for Process { proxy, .. } in self.processes() {
+            troublemakers.push(tokio::spawn(network::disturb(proxy.clone(), storm.fork())));
+            troublemakers.push(tokio::spawn(network::slow_down(
+                proxy.clone(),
+                storm.fork(),
+            )));
         }
         let mut workers = Vec::new();
         for observer in &self.observers {

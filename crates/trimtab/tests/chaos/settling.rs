@@ -17,12 +17,16 @@ use crate::{
 
 /// Reports what `look` still complains of once patience has run out.
 pub(crate) async fn until_content(mut look: impl AsyncFnMut() -> Vec<String>) {
-    let began = Instant::now();
+    let (began, mut told) = (Instant::now(), Instant::now());
     loop {
         let is_last = began.elapsed() > PATIENCE;
         let complaints = look().await;
         if complaints.is_empty() || is_last {
             return complaints.into_iter().for_each(report::violation);
+        }
+        if told.elapsed() > PATIENCE / 10 {
+            told = Instant::now();
+            report::say(format!("waiting, as {}", complaints[0]));
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }

@@ -59,7 +59,7 @@ impl Upheaval {
                 storm.lasts(0..3000).await;
                 cluster.define_widgets(0).await;
             }
-            Self::PausedLeader => return replicas.pause_leader(storm).await,
+            Self::PausedLeader => return replicas.pause_leader(),
             Self::KilledLeader => return replicas.kill_leader(cluster).await,
         }
         true
@@ -86,7 +86,7 @@ impl Deck {
             report::say(format!("{upheaval:?}"));
             match upheaval.strike(cluster, replicas, &mut storm).await {
                 true => report::count(&format!("{upheaval:?}"), 1),
-                false => self.0.push(upheaval),
+                false => self.0.insert(0, upheaval),
             }
         }
     }

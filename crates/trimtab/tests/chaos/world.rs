@@ -171,7 +171,10 @@ impl Question {
         };
         query = self.name.into_iter().fold(query, Query::named);
         if let Some(colours) = self.colours {
-            query = query.label_in("colour", colours.iter().copied());
+            let each = colours
+                .iter()
+                .map(|it| query.clone().label_eq("colour", *it));
+            query = each.fold(Query::nothing(), Query::or);
         }
         match self.size {
             Some(size) => query.field_eq("data.size", size),

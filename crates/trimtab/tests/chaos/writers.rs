@@ -22,9 +22,14 @@ use crate::{
 };
 
 /// Somebody else, whom no proxy disturbs.
-pub(crate) async fn write_from_outside(client: Client, ledger: Ledger, mut storm: Storm) {
-    while storm.lasts(0..80).await {
-        let key = pick(&mut storm.rng, &Sort::ALL).any_key(&mut storm.rng);
+pub(crate) async fn write_from_outside(
+    sort: Sort,
+    client: Client,
+    ledger: Ledger,
+    mut storm: Storm,
+) {
+    while storm.lasts(0..200).await {
+        let key = sort.any_key(&mut storm.rng);
         if let Some((_, Fact::Wrote(..))) = write(&client, &ledger, key, &mut storm.rng).await {
             report::count("writes from outside", 1);
         }
