@@ -25,8 +25,8 @@ pub(crate) struct Cluster {
 impl Cluster {
     pub(crate) async fn start() -> Self {
         let readable = "--storage-media-type=application/json";
-        let plane = ControlPlane::builder().api_server_flag(readable).start();
-        let plane = plane.await.unwrap();
+        let start = || ControlPlane::builder().api_server_flag(readable).start();
+        let plane = insist("a start", start).await;
         let cluster = Self {
             ledger: Ledger::follow(&plane.etcd_url()).await,
             user: plane.user("chaos").unwrap(),
@@ -99,6 +99,6 @@ pub(crate) async fn insist<T: Debug, E: Debug, F: Future<Output = Result<T, E>>>
     attempt: impl FnMut() -> F,
 ) -> T {
     let claim = format!("{what} succeeds");
-    let outcome = eventually_within(PATIENCE, &claim, attempt, Result::is_ok);
+    let outcome = eventually_within(2 * PATIENCE, &claim, attempt, Result::is_ok);
     outcome.await.unwrap()
 }

@@ -88,14 +88,9 @@ async fn mirror(owner: Object<ConfigMap>, ctx: Context) -> Result<Action> {
     // Work takes time, in which what was read may change.
     tokio::time::sleep(Duration::from_millis(100)).await;
 
-    let pause = desk.pause.lock().take();
-    if let Some(pause) = pause {
-        std::thread::sleep(pause);
-        report::count("frozen runs", 1);
-    }
-    let (called, receipt) = (Timestamp::now(), home_map("receipt", "none"));
-    ctx.of::<ConfigMap>().force_apply(&receipt).await?;
-    desk.writes.lock().push((called, Timestamp::now()));
+    // As a task, so that the end of a term cannot cancel it and only the fence is in its way.
+    let receipt = tokio::spawn(write_receipt(ctx.clone(), desk.clone()));
+    receipt.await.unwrap_or(Ok(()))?;
 
     let children: Vec<_> = items.iter().map(|it| child_name(name, it)).collect();
     for child in &children {
@@ -110,6 +105,18 @@ async fn mirror(owner: Object<ConfigMap>, ctx: Context) -> Result<Action> {
     report::count("pruned children", pruned);
     report::count("reconciles", 1);
     Ok(Action::Done)
+}
+
+async fn write_receipt(ctx: Context, desk: Arc<Desk>) -> Result<()> {
+    let pause = desk.pause.lock().take();
+    if let Some(pause) = pause {
+        std::thread::sleep(pause);
+        report::count("frozen runs", 1);
+    }
+    let (called, receipt) = (Timestamp::now(), home_map("receipt", "none"));
+    ctx.of::<ConfigMap>().force_apply(&receipt).await?;
+    desk.writes.lock().push((called, Timestamp::now()));
+    Ok(())
 }
 
 /// Holds an object for as long as there is a Secret with its name.

@@ -36,7 +36,7 @@ impl Upheaval {
     async fn strike(self, cluster: &Cluster, replicas: &mut Replicas, storm: &mut Storm) -> bool {
         let plane = &cluster.plane;
         match self {
-            Self::Restart => plane.restart_api_server().await.unwrap(),
+            Self::Restart => insist("a restart", || plane.restart_api_server()).await,
             Self::Compaction => {
                 cluster.ledger.catch_up().await;
                 insist("a compaction", || plane.compact()).await;
