@@ -28,9 +28,8 @@ pub(super) struct Memo {
     views: SmallVec<[AnyView; 1]>,
     weight: u32,
     recently_read: bool,
-    was_reused: bool,
-    /// The count of reads when a view was last turned away.
-    declined_at: Option<NonZeroU32>,
+    /// The count of reads at the last decode, until the object is read again.
+    decoded_at: Option<NonZeroU32>,
 }
 
 /// A bound on the memory of remembered views, shared by any number of stores.
@@ -94,8 +93,11 @@ impl DecodeBudget {
             .iter()
             .find_map(|view| view.clone().downcast().ok())?;
         memo.recently_read = true;
-        if !mem::replace(&mut memo.was_reused, true) && !self.is_wasteful() {
-            self.note_reuse(memo.weight as usize);
+        let weight = memo.weight as usize;
+        if (memo.decoded_at.take())
+            .is_some_and(|at| !self.is_wasteful() || self.is_recent(at, weight))
+        {
+            self.note_reuse(weight);
         }
         self.hits.fetch_add(1, Relaxed);
         Some(view)
@@ -105,6 +107,15 @@ impl DecodeBudget {
         self.waste.load(Relaxed) >= self.limit
     }
 
+    fn reads(&self) -> u32 {
+        (self.misses.load(Relaxed) + self.hits.load(Relaxed)) as u32
+    }
+
+    /// Whether all that was read since then would fit, at this weight each.
+    fn is_recent(&self, then: NonZeroU32, weight: usize) -> bool {
+        (self.reads().wrapping_sub(then.get()) as usize) < self.limit / weight.max(1)
+    }
+
     // Racing updates of `waste` may lose one another, which only delays a change of policy.
     fn note_reuse(&self, weight: usize) {
         let waste = self.waste.load(Relaxed).saturating_sub(2 * weight);
@@ -112,11 +123,7 @@ impl DecodeBudget {
     }
 
     fn is_worth_remembering(&self, memo: &mut Memo, weight: usize, misses: u64) -> bool {
-        let reads = (misses + self.hits.load(Relaxed)) as u32;
-        let is_recent = |then: NonZeroU32| {
-            (reads.wrapping_sub(then.get()) as usize) < self.limit / weight.max(1)
-        };
-        if memo.declined_at.take().is_some_and(is_recent) {
+        if (memo.decoded_at.take()).is_some_and(|at| self.is_recent(at, weight)) {
             self.note_reuse(weight);
             return true;
         }
@@ -125,10 +132,8 @@ impl DecodeBudget {
         let most = self.limit.saturating_add(self.limit / 16);
         self.waste.store(waste.min(most), Relaxed);
         let has_room = self.used.load(Relaxed) + weight <= self.limit;
-        let is_admitted =
-            has_room || !self.is_wasteful() || misses.is_multiple_of(ADMITTED_REGARDLESS);
-        memo.declined_at = NonZeroU32::new(reads).filter(|_| !is_admitted);
-        is_admitted
+        memo.decoded_at = NonZeroU32::new(self.reads());
+        has_room || !self.is_wasteful() || misses.is_multiple_of(ADMITTED_REGARDLESS)
     }
 
     pub(super) fn remember<K: View>(&self, stored: &Arc<Stored>, value: K) -> Arc<K> {

@@ -131,3 +131,19 @@ fn a_working_set_that_fits_replaces_the_last_one_in_a_single_pass() {
         assert_eq!(hits_of(&budget, set), set.len());
     }
 }
+
+#[test]
+fn working_sets_that_fit_are_remembered_at_once_again_after_a_scan() {
+    for percent in (10..100).step_by(10) {
+        let budget = DecodeBudget::new(400_000);
+        let objects = widgets(&budget, 500);
+        let fitting = count_fitting(&budget, &objects[0]);
+        let (scanned, rest) = objects.split_at(fitting * percent / 100);
+        hits_of(&budget, scanned);
+        for (turn, set) in rest.chunks(fitting * 2 / 3).take(6).enumerate() {
+            hits_of(&budget, set);
+            let hits = hits_of(&budget, set);
+            assert!(turn == 0 || hits == set.len(), "{percent}%, turn {turn}");
+        }
+    }
+}
