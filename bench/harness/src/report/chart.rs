@@ -1,4 +1,4 @@
-//! The report as one SVG: a bar for each row with a target, on a logarithmic scale.
+//! The report as one SVG: a bar for each row whose target is a ratio, on a logarithmic scale.
 
 use std::fmt::Write;
 
@@ -19,7 +19,10 @@ fn position(ratio: f64) -> f64 {
 }
 
 fn text(x: f64, y: usize, style: &str, words: &str) -> String {
-    let words = words.replace('&', "&amp;").replace('<', "&lt;");
+    let words = words
+        .replace('`', "")
+        .replace('&', "&amp;")
+        .replace('<', "&lt;");
     format!("<text x='{x:.0}' y='{y}' {style}>{words}</text>\n")
 }
 

@@ -63,10 +63,10 @@ pub(crate) struct Options {
     #[arg(long, value_parser = at_least(200), default_value = "20000", default_value_if("quick", "true", "1000"))]
     pods: usize,
     /// How many updates a round
-    #[arg(long, value_parser = at_least(1), default_value = "1000", default_value_if("quick", "true", "200"))]
+    #[arg(long, value_parser = at_least(1), default_value = "5000", default_value_if("quick", "true", "200"))]
     updates: usize,
     /// Each measured loop's time box, in milliseconds
-    #[arg(long, default_value_t = 20)]
+    #[arg(long, default_value = "150", default_value_if("quick", "true", "20"))]
     millis: u64,
     /// Keep the loaded control planes' data here, and reuse it
     #[arg(long)]

@@ -71,7 +71,7 @@ impl Parameters {
         };
         // The widest query chooses its cold values first, or it would find none untouched.
         Ok(Self {
-            teams: query("`team in (a,b),tier!=web`", 50.0, teams, (50, 2), (4, 1)),
+            teams: query("`team in (a,b),tier!=web`", 50.0, teams, (50, 2), (50, 1)),
             node: query("active Pods on a node", 10.0, nodes, (50, 20), (50, 2)),
             app: query("one label in a namespace", 20.0, apps, (50, 30), (50, 2)),
             get: query("get by name", 2.0, names, (2000, 500), (100, 32)),
