@@ -5,30 +5,20 @@
 //! following changes with a [`Subscription`], and looking at the cache's [`KindStatus`].
 //! `docs/cache.md` explains what it promises.
 
-mod arbitration;
-mod crossings;
 mod dialect;
 mod feeds;
-mod health;
-mod inbox;
 mod kind;
 mod listeners;
 mod options;
-mod overlay;
 mod own_writes;
 mod range;
 mod read;
 mod reflector;
-mod relist;
-mod resumption;
 mod riders;
 mod scope;
-mod signal;
 mod source;
 mod state;
 mod status;
-mod subscription;
-mod tracking;
 mod upkeep;
 
 use std::{
@@ -43,21 +33,25 @@ use tokio::runtime::Handle;
 use trimtab_query::Kind;
 use trimtab_store::{DecodeBudget, DecodeStats, IndexFn};
 
-pub use self::{
-    inbox::{Event, Removal},
-    options::Options,
-    scope::Scope,
-    status::{KindStatus, WatchState, WatchStatus},
-    subscription::Subscription,
-};
 pub(crate) use self::{
     kind::KindCache,
+    listeners::{
+        subscription::{ViewCheck, next_resync},
+        tracking::{Purpose, Reader, Reads, Tracking, Wake},
+    },
     own_writes::{Outcome, OwnWrite},
     range::Range,
     read::Want,
     source::Source,
-    subscription::{ViewCheck, next_resync},
-    tracking::{Purpose, Reader, Reads, Tracking, Wake},
+};
+pub use self::{
+    listeners::{
+        inbox::{Event, Removal},
+        subscription::Subscription,
+    },
+    options::Options,
+    scope::Scope,
+    status::{KindStatus, WatchState, WatchStatus},
 };
 use crate::{Error, Result, Typed, api::Api, typed::kind_of};
 

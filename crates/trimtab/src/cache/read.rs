@@ -10,9 +10,9 @@ use trimtab_store::{MAX_INDEXES, Store};
 use super::{
     KindCache, Range, Tracking,
     feeds::{Lane, Readiness},
+    listeners::subscription::ViewCheck,
     range::Ranges,
     state::State,
-    subscription::ViewCheck,
 };
 use crate::{Error, Result, api};
 

@@ -9,11 +9,9 @@ use trimtab_store::{Object, Probe, Revision, Store, wire::Encoded};
 use super::{
     Range, Removal,
     feeds::{Feeds, LaneId, Tick},
-    listeners::{Change, Listeners},
-    overlay::Overlay,
-    signal::Signal,
-    subscription::Subscriber,
-    tracking::Wakes,
+    listeners::{Change, Listeners, subscription::Subscriber, tracking::Wakes},
+    own_writes::overlay::Overlay,
+    riders::signal::Signal,
 };
 
 /// One kind's objects, feeds and own writes, under one lock so that they agree.

@@ -8,7 +8,7 @@ use std::{
 
 use trimtab_store::Object;
 
-use super::{Trigger, run::Run};
+use super::{Trigger, engine::run::Run};
 use crate::{
     Client, Error, Result,
     cache::{Purpose, Reads},

@@ -10,7 +10,7 @@ use std::{
 use hashbrown::DefaultHashBuilder;
 use trimtab_store::{Decoded, Object};
 
-use super::queue::Tenanted;
+use super::schedule::queue::Tenanted;
 
 /// A type that a [keyed](super::Controller::keyed) controller reconciles. Its `Debug` output
 /// names it in logs and in the history.

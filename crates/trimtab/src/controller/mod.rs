@@ -6,56 +6,44 @@
 mod action;
 mod builder;
 mod children;
-mod conditions;
 mod context;
-mod deletions;
-mod echoes;
 mod engine;
 mod events;
 mod finalizer;
-mod gate;
-mod handler;
-mod history;
 mod json;
 mod key;
-mod mapping;
-mod metrics;
 mod outline;
-mod places;
-mod predicate;
-mod queue;
-mod reconciled;
-pub(crate) mod rights;
-mod run;
-mod running;
 mod schedule;
 mod source;
 mod status;
-mod strays;
 #[cfg(test)]
 mod tests;
 mod text;
-mod trigger;
-mod watch;
-mod worker;
 
 pub use self::{
     action::Action,
-    builder::{Builder, Controller, Gone, Keyed, Of, Subject},
+    builder::{
+        Builder, Controller, Gone, Keyed, Of, Subject,
+        handler::{BoxError, Handler, Reconciled},
+        predicate::{Change, Predicate},
+        rights::Rights,
+        watch::{Route, Watch},
+    },
     children::Applied,
-    conditions::Condition,
     context::Context,
+    engine::{
+        history::RunReport,
+        running::{Running, Status},
+    },
     events::EventType,
-    handler::{BoxError, Handler, Reconciled},
-    history::RunReport,
     key::{CustomKey, Key},
-    predicate::{Change, Predicate},
-    rights::Rights,
-    running::{Running, Status},
-    trigger::{Cause, Trigger},
-    watch::{Route, Watch},
+    schedule::trigger::{Cause, Trigger},
+    status::conditions::Condition,
 };
 pub(crate) use self::{
-    gate::{Gate, Term},
-    metrics::Metrics,
+    builder::rights::Reach,
+    engine::{
+        gate::{Gate, Term},
+        metrics::Metrics,
+    },
 };

@@ -2,7 +2,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::controller::queue::{Lane, Queue, Tenanted};
+use crate::controller::schedule::queue::{Lane, Queue, Tenanted};
 
 /// A tenant and a name.
 type Item = (u64, u32);

@@ -6,8 +6,10 @@ use crate::{
     api::Backoff,
     controller::{
         Action, Cause, Key,
-        echoes::{Mark, Signal},
-        schedule::{FREE_ECHOES, Finished, Rules, Schedule},
+        schedule::{
+            FREE_ECHOES, Finished, Rules, Schedule,
+            echoes::{Mark, Signal},
+        },
     },
 };
 

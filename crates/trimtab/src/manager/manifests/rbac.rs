@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Install, check_label};
 use crate::{
     Result,
-    controller::{Rights, rights::Reach},
+    controller::{Reach, Rights},
     manager::Namespaces,
 };
 
