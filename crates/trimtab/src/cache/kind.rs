@@ -304,7 +304,7 @@ impl KindCache {
             }
             outside.iter().for_each(|range| state.drop_feed(range));
             state
-                .signals
+                .carriers
                 .retain(|namespace, _| namespaces.contains(&**namespace));
             state.feeds_changed = true;
             self.wake_range(state, Range::All);
@@ -330,6 +330,6 @@ impl KindCache {
         let mut state = self.state.write();
         state.closed = true;
         state.feeds.0.clear();
-        state.signals.clear();
+        state.carriers.clear();
     }
 }

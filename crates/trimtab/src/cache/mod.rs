@@ -11,12 +11,12 @@ mod kind;
 mod listeners;
 mod options;
 mod own_writes;
+mod pushdown;
 mod range;
 mod read;
 mod reflector;
 mod riders;
 mod scope;
-mod source;
 mod state;
 mod status;
 mod upkeep;
@@ -40,9 +40,9 @@ pub(crate) use self::{
         tracking::{Purpose, Reader, Reads, Tracking, Wake},
     },
     own_writes::{Outcome, OwnWrite},
+    pushdown::Pushdown,
     range::Range,
     read::Want,
-    source::Source,
 };
 pub use self::{
     listeners::{

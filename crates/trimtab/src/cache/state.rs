@@ -11,7 +11,7 @@ use super::{
     feeds::{Feeds, LaneId, Tick},
     listeners::{Change, Listeners, subscription::Subscriber, tracking::Wakes},
     own_writes::overlay::Overlay,
-    riders::signal::Signal,
+    riders::carrier::Carrier,
 };
 
 /// One kind's objects, feeds and own writes, under one lock so that they agree.
@@ -23,7 +23,7 @@ pub(super) struct State {
     /// Ranges whose stored state is ahead of their feed, which must skip changes up to here.
     pub(super) floors: HashMap<Range, Revision>,
     /// By namespace, the metadata watch that has replaced many watches of single names.
-    pub(super) signals: HashMap<Box<str>, Signal>,
+    pub(super) carriers: HashMap<Box<str>, Carrier>,
     /// The only namespaces that may be cached.
     pub(super) namespaces: Option<Arc<BTreeSet<String>>>,
     pub(super) subscribers: Vec<Subscriber>,

@@ -98,7 +98,7 @@ impl KindCache {
             .map(|own| own.as_ref().namespace().unwrap_or(""))
             .collect();
         state
-            .signals
+            .carriers
             .retain(|namespace, _| ridden.contains(&**namespace));
     }
 

@@ -9,7 +9,7 @@ use super::Name;
 use crate::{
     Result,
     api::{ListFrom, Request, Selectors, Verb},
-    cache::{KindCache, Range, Source},
+    cache::{KindCache, Pushdown, Range},
 };
 
 /// A list starts over when its page token expires or its wire format changes.
@@ -92,9 +92,9 @@ pub(super) fn request(kind: &KindCache, verb: Verb, name: Name<'_>) -> Request {
 pub(super) async fn load(kind: &KindCache, filter: &Filter) -> Result<(Store, Vec<LiveList>)> {
     let mut store = Store::with_functions(kind.functions());
     let mut lists = Vec::new();
-    for source in sources(kind, filter) {
-        let (matching, examined) = list(kind, &source, filter).await?;
-        let Source { selection, rest } = source;
+    for pushdown in pushdowns(kind, filter) {
+        let (matching, examined) = list(kind, &pushdown, filter).await?;
+        let Pushdown { selection, rest } = pushdown;
         let matched = matching.len();
         lists.push(LiveList {
             sent: selection.selectors,
@@ -110,21 +110,21 @@ pub(super) async fn load(kind: &KindCache, filter: &Filter) -> Result<(Store, Ve
 }
 
 /// Alternatives that differ only in what is tested here share one list.
-fn sources(kind: &KindCache, filter: &Filter) -> Vec<Source> {
+fn pushdowns(kind: &KindCache, filter: &Filter) -> Vec<Pushdown> {
     let mut places = HashMap::new();
-    let mut sources: Vec<Source> = Vec::new();
+    let mut pushdowns: Vec<Pushdown> = Vec::new();
     for clause in filter.clauses() {
         for range in ranges(kind, clause) {
-            let source = Source::new(kind.resource(), range, clause);
-            let place = places.entry(source.selection.selectors.clone());
-            let place = *place.or_insert(sources.len());
-            match sources.get_mut(place) {
-                Some(shared) => shared.rest.extend(source.rest.clauses().iter().cloned()),
-                None => sources.push(source),
+            let pushdown = Pushdown::new(kind.resource(), range, clause);
+            let place = places.entry(pushdown.selection.selectors.clone());
+            let place = *place.or_insert(pushdowns.len());
+            match pushdowns.get_mut(place) {
+                Some(shared) => shared.rest.extend(pushdown.rest.clauses().iter().cloned()),
+                None => pushdowns.push(pushdown),
             }
         }
     }
-    sources
+    pushdowns
 }
 
 /// Named namespaces are listed one by one, which needs no right to the whole cluster.
@@ -135,32 +135,36 @@ fn ranges<'a>(kind: &KindCache, clause: &'a Clause) -> Vec<Range<&'a str>> {
     }
 }
 
-async fn list(kind: &KindCache, source: &Source, filter: &Filter) -> Result<(Vec<Object>, usize)> {
+async fn list(
+    kind: &KindCache,
+    pushdown: &Pushdown,
+    filter: &Filter,
+) -> Result<(Vec<Object>, usize)> {
     for _ in 1..ATTEMPTS {
-        match list_once(kind, source, filter).await {
+        match list_once(kind, pushdown, filter).await {
             Err(error) if error.api_says(|it| it.is_expired() || it.is_format_changed()) => {}
             listed => return listed,
         }
     }
-    list_once(kind, source, filter).await
+    list_once(kind, pushdown, filter).await
 }
 
 async fn list_once(
     kind: &KindCache,
-    source: &Source,
+    pushdown: &Pushdown,
     filter: &Filter,
 ) -> Result<(Vec<Object>, usize)> {
     let functions = kind.functions();
-    let mut listing = kind.api().list(&source.selection, ListFrom::Now).await?;
+    let mut listing = kind.api().list(&pushdown.selection, ListFrom::Now).await?;
     let (mut matching, mut examined) = (Vec::new(), 0);
     while let Some(encoded) = listing.next().await? {
         examined += 1;
-        let matches = source.rest.is_everything() || {
+        let matches = pushdown.rest.is_everything() || {
             let object = kind.whole.wrap(encoded)?;
             let probe = Probe::new(&object, &functions);
             // An object that this list cannot test may match another alternative.
             probe
-                .matches(&source.rest)
+                .matches(&pushdown.rest)
                 .or_else(|_| probe.matches(filter))?
         };
         if matches {

@@ -61,7 +61,7 @@ pub(super) enum Drive {
         nudge: Arc<Notify>,
         _task: AbortOnDropHandle<()>,
     },
-    /// One name, fetched whenever its namespace's signal says that it changed.
+    /// One name, fetched whenever its namespace's carrier says that it changed.
     Rider {
         outdated: bool,
         fetching: Option<AbortOnDropHandle<()>>,

@@ -134,7 +134,7 @@ impl KindCache {
         }
         let shown = self.admits(state, &object).then(|| object.clone());
         self.overlay(state, key, shown, Until::watch_shows(&object));
-        self.fetch_if_signalled(state, key, revision);
+        self.fetch_if_passed_on(state, key, revision);
     }
 
     fn show_deleted(

@@ -9,7 +9,7 @@ use crate::{
     Result,
     api::ListFrom,
     cache::{
-        KindCache, Range, Removal, Source,
+        KindCache, Pushdown, Range, Removal,
         feeds::LaneId,
         state::{Farewell, State},
     },
@@ -42,7 +42,7 @@ impl KindCache {
         &self,
         key: Range<&str>,
     ) -> Result<(Option<Object>, Option<Revision>)> {
-        let mut selection = Source::new(self.resource(), key, &Clause::everything()).selection;
+        let mut selection = Pushdown::new(self.resource(), key, &Clause::everything()).selection;
         selection.metadata_only = self.is_metadata_only();
         let mut listing = self.api().list(&selection, ListFrom::Now).await?;
         let mut found = None;

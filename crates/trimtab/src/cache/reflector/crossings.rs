@@ -6,7 +6,7 @@ use trimtab_store::{Probe, Revision};
 use crate::{
     Result,
     api::ListFrom,
-    cache::{KindCache, Range, Source, feeds::LaneId, state::State},
+    cache::{KindCache, Pushdown, Range, feeds::LaneId, state::State},
 };
 
 impl KindCache {
@@ -36,10 +36,10 @@ impl KindCache {
         clause: &Clause,
         version: &str,
     ) -> Result<Vec<Range>> {
-        let Source {
+        let Pushdown {
             mut selection,
             rest,
-        } = Source::new(self.resource(), range, clause);
+        } = Pushdown::new(self.resource(), range, clause);
         selection.metadata_only = self.is_metadata_only() || rest.is_everything();
         let from = ListFrom::Exactly(version.into());
         let mut listing = self.api().list(&selection, from).await?;

@@ -22,7 +22,7 @@ use self::{
     resumption::{Fruitless, HEALTHY_WATCH, is_continuous},
 };
 use super::{
-    KindCache, Range, Removal, Source,
+    KindCache, Pushdown, Range, Removal,
     feeds::{Lane, LaneId, health::is_refusal},
     state::Farewell,
 };
@@ -171,7 +171,7 @@ impl Reflector {
     }
 
     /// Built anew for each connection, since a CRD may come back under another name.
-    async fn source(&self) -> Result<Source> {
+    async fn pushdown(&self) -> Result<Pushdown> {
         let resource = self.kind.api().resource(self.kind.kind()).await?;
         if resource.namespaced != self.kind.resource().namespaced {
             return Err(Error::invalid(
@@ -179,14 +179,14 @@ impl Reflector {
                 "its CRD changed scope; restart to use it",
             ));
         }
-        let mut source = Source::new(&resource, self.lane.range.as_ref(), &self.clause);
-        source.selection.metadata_only = self.kind.is_metadata_only();
-        Ok(source)
+        let mut pushdown = Pushdown::new(&resource, self.lane.range.as_ref(), &self.clause);
+        pushdown.selection.metadata_only = self.kind.is_metadata_only();
+        Ok(pushdown)
     }
 
     async fn list(&mut self) -> Result<Step> {
         let (kind, lane) = (self.kind.clone(), self.lane.clone());
-        let Source { selection, rest } = self.source().await?;
+        let Pushdown { selection, rest } = self.pushdown().await?;
         let was_refused = (kind.state.read().feeds.lane(&lane))
             .and_then(|lane| lane.trouble.as_ref())
             .is_some_and(|trouble| is_refusal(&trouble.error));
@@ -231,7 +231,7 @@ impl Reflector {
         Ok(Box::new(
             self.kind
                 .api()
-                .watch(&self.source().await?.selection, from)
+                .watch(&self.pushdown().await?.selection, from)
                 .await?,
         ))
     }
@@ -248,7 +248,7 @@ impl Reflector {
         if self.fruitless.gives_up() {
             return Ok(Step::List);
         }
-        let selection = self.source().await?.selection;
+        let selection = self.pushdown().await?.selection;
         match is_continuous(self.kind.api(), &selection, &self.resource_version).await? {
             true => self.open().await,
             false => Ok(Step::List),

@@ -192,7 +192,7 @@ impl<'a> Relist<'a> {
             .extract_if(|range, _| is_inside(range))
             .collect();
         state
-            .signals
+            .carriers
             .retain(|namespace, _| !ours.contains(Range::Namespace(namespace)));
         let mut lanes = retired.values().flat_map(|feed| &feed.lanes);
         if lanes.any(Lane::has_failed_reads)

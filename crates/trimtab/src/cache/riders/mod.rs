@@ -1,16 +1,16 @@
 //! Many watches of single names, merged into one.
 //!
-//! A namespace's signal watches metadata only and stores nothing. It tells its riders, the names
+//! A namespace's carrier watches metadata only and stores nothing. It tells its riders, the names
 //! that were read, when to fetch their objects again.
 
-pub(super) mod signal;
+pub(super) mod carrier;
 
 use std::sync::Arc;
 
 use tokio::time::sleep;
 use trimtab_store::{Object, Revision, wire::Encoded};
 
-use self::signal::{Phase, Signal};
+use self::carrier::{Carrier, Phase};
 use super::{
     KindCache, Range, Removal,
     feeds::{Drive, Lane, LaneId, health::is_refusal},
@@ -30,17 +30,17 @@ impl KindCache {
         let Range::Name(namespace, _) = range else {
             return None;
         };
-        if !state.signals.contains_key(namespace) {
+        if !state.carriers.contains_key(namespace) {
             if names_in(state, namespace).len() < WATCHED_NAMES
                 || !self.resource().supports("watch")
             {
                 return None;
             }
             state
-                .signals
-                .insert(namespace.into(), self.start_signal(namespace));
+                .carriers
+                .insert(namespace.into(), self.start_carrier(namespace));
         }
-        let is_refused = matches!(state.signals.get(namespace)?.phase, Phase::Refused);
+        let is_refused = matches!(state.carriers.get(namespace)?.phase, Phase::Refused);
         (!is_refused).then_some(Drive::Rider {
             outdated: true,
             fetching: None,
@@ -59,20 +59,20 @@ impl KindCache {
         }
     }
 
-    /// An own write whose event the signal has already passed on needs a fetch to settle it.
-    pub(super) fn fetch_if_signalled(
+    /// An own write whose event the carrier has already passed on needs a fetch to settle it.
+    pub(super) fn fetch_if_passed_on(
         self: &Arc<Self>,
         state: &mut State,
         key: Range<&str>,
         revision: Option<Revision>,
     ) {
-        if signal_of(state, key).is_some_and(|signal| signal.position >= revision) {
+        if carrier_of(state, key).is_some_and(|carrier| carrier.position >= revision) {
             self.mark_outdated(state, key);
         }
     }
 
     pub(super) fn fetch_if_outdated(self: &Arc<Self>, state: &mut State, key: Range<&str>) {
-        let phase = signal_of(state, key).map(|signal| signal.phase.clone());
+        let phase = carrier_of(state, key).map(|carrier| carrier.phase.clone());
         let Some(lane) = only_lane(state, key) else {
             return;
         };
@@ -106,18 +106,18 @@ impl KindCache {
                     *fetching = None;
                     return None;
                 }
-                Some((state.tick(), signal_of(state, key)?.position))
+                Some((state.tick(), carrier_of(state, key)?.position))
             });
-            let Some((began, signalled)) = start.flatten() else {
+            let Some((began, passed_on)) = start.flatten() else {
                 return;
             };
-            let fetched = self.fetch_dated(&id, signalled).await;
+            let fetched = self.fetch_dated(&id, passed_on).await;
             self.mutate_for(&id, |state| match &fetched {
                 Ok((found, revision)) => {
                     self.apply_fetched(state, key, found.as_ref());
                     self.report_health(state, &id, Some((began, *revision)));
                     if let Some(Phase::Broken(error)) =
-                        signal_of(state, key).map(|it| it.phase.clone())
+                        carrier_of(state, key).map(|it| it.phase.clone())
                     {
                         self.report_trouble(state, &id, &error);
                     }
@@ -154,7 +154,7 @@ impl KindCache {
     async fn fetch_dated(
         &self,
         id: &LaneId,
-        signalled: Option<Revision>,
+        passed_on: Option<Revision>,
     ) -> Result<(Option<Object>, Option<Revision>)> {
         let key = id.range.as_ref();
         let found = self.fetch(key).await?;
@@ -162,12 +162,12 @@ impl KindCache {
             state.watched(key).is_some()
                 || state.overlay.entries.contains_key(&key)
                 || state.overlay.doubts.contains_key(&key)
-                || (state.feeds.lane(id)).is_some_and(|lane| lane.position > signalled)
+                || (state.feeds.lane(id)).is_some_and(|lane| lane.position > passed_on)
         };
         if found.is_none() && has_gone(&self.state.read()) {
             return self.look_up(key).await;
         }
-        let revision = found.as_ref().and_then(Object::revision).max(signalled);
+        let revision = found.as_ref().and_then(Object::revision).max(passed_on);
         Ok((found, revision))
     }
 
@@ -222,8 +222,8 @@ pub(super) fn only_lane<'s>(state: &'s mut State, key: Range<&str>) -> Option<&'
     state.feeds.0.get_mut(&key)?.lanes.first_mut()
 }
 
-fn signal_of<'s>(state: &'s State, key: Range<&str>) -> Option<&'s Signal> {
-    state.signals.get(key.namespace().unwrap_or(""))
+fn carrier_of<'s>(state: &'s State, key: Range<&str>) -> Option<&'s Carrier> {
+    state.carriers.get(key.namespace().unwrap_or(""))
 }
 
 pub(super) fn names_in(state: &State, namespace: &str) -> Vec<LaneId> {

@@ -9,7 +9,7 @@ use trimtab_store::{Object, View, wire::ManagedFields};
 
 use super::{
     desired::{self, Desired},
-    owner::{self, Claim},
+    owner::{self, Ownership},
     settled::Settled,
 };
 use crate::{
@@ -193,8 +193,8 @@ impl<'a> Child<'a> {
             owner,
         };
         let same_object = ("uid", found.uid());
-        let applied = match Claim::of(&live, self.owner) {
-            Claim::Ours
+        let applied = match Ownership::of(&live, self.owner) {
+            Ownership::Ours
                 if self
                     .desired
                     .is_met_by(&live, self.context.controller_name()) =>
@@ -202,8 +202,8 @@ impl<'a> Child<'a> {
                 return Ok((found, Effect::None));
             }
             // Not its version too: a child's status changes often.
-            Claim::Ours => self.send(&[same_object]).await?,
-            Claim::Nobodys if self.may_adopt || self.desired.has_marked(&live) => {
+            Ownership::Ours => self.send(&[same_object]).await?,
+            Ownership::Nobodys if self.may_adopt || self.desired.has_marked(&live) => {
                 // The garbage collector may have just orphaned it, ahead of the owner's watch.
                 if self.context.owner_now(self.owner).await?.is_terminating() {
                     return Err(self.owner_is_going());
@@ -211,8 +211,8 @@ impl<'a> Child<'a> {
                 self.send(&[same_object, ("resourceVersion", found.resource_version())])
                     .await?
             }
-            Claim::Nobodys => return Err(not_owned(None)),
-            Claim::Theirs(owner) => return Err(not_owned(Some(owner))),
+            Ownership::Nobodys => return Err(not_owned(None)),
+            Ownership::Theirs(owner) => return Err(not_owned(Some(owner))),
         };
         let is_same = applied.resource_version() == found.resource_version();
         Ok((

@@ -33,14 +33,14 @@ pub(super) fn marks_of(object: &Object) -> Result<Value> {
 }
 
 /// Whose an existing object is.
-pub(super) enum Claim {
+pub(super) enum Ownership {
     Ours,
     Nobodys,
     /// The other owner, in words.
     Theirs(String),
 }
 
-impl Claim {
+impl Ownership {
     pub(super) fn of(live: &Value, owner: &Object) -> Self {
         let metadata = &live["metadata"];
         let text = |value: &Value| value.as_str().unwrap_or("").to_owned();

@@ -7,7 +7,7 @@ use trimtab_store::{Kept, Metadata, Object, wire::ManagedFields};
 
 use super::{
     fields,
-    owner::{self, Claim},
+    owner::{self, Ownership},
 };
 use crate::{
     Error, Objects, Result, Typed,
@@ -171,7 +171,7 @@ impl Context {
 
     fn is_child(&self, owner: &Object, object: &Object) -> Result<bool> {
         let live = owner::marks_of(object)?;
-        Ok(matches!(Claim::of(&live, owner), Claim::Ours)
+        Ok(matches!(Ownership::of(&live, owner), Ownership::Ours)
             && fields::applied_by(self.controller_name(), &live).is_some())
     }
 }

@@ -101,7 +101,7 @@ pub(in crate::controller) struct Series {
     pub(super) run_time: Histogram,
     pub(in crate::controller) workers: Gauge,
     pub(super) active: Gauge,
-    /// By lane.
+    /// By priority.
     pub(in crate::controller) depth: [Gauge; 2],
     pub(super) adds: Counter,
     pub(in crate::controller) retries: Counter,

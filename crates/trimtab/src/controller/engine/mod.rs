@@ -28,7 +28,7 @@ use super::{
     schedule::{
         Schedule,
         echoes::{Mark, Signal},
-        queue::Lane,
+        queue::Priority,
     },
 };
 use crate::{Client, client::Written};
@@ -72,8 +72,8 @@ impl Engine {
         let result = change(&mut schedule, Instant::now());
         let (ready, running) = (schedule.ready(), schedule.runs().len());
         let due = schedule.queue.next_due();
-        for lane in [Lane::Fresh, Lane::Backlog] {
-            self.series.depth[lane as usize].set(schedule.queue.ready(lane) as i64);
+        for priority in [Priority::Fresh, Priority::Backlog] {
+            self.series.depth[priority as usize].set(schedule.queue.ready(priority) as i64);
         }
         self.series.active.set(running as i64);
         drop(schedule);

@@ -12,7 +12,7 @@ use trimtab_store::Object;
 
 use self::{
     echoes::{Echoes, Origin, Signal},
-    queue::{Lane, Queue, shrink},
+    queue::{Priority, Queue, shrink},
 };
 use super::{Action, Cause, Gone, Key, Trigger, key::digest};
 use crate::{
@@ -137,7 +137,7 @@ impl Schedule {
             return self.queue.cancel(key);
         }
         self.pending.entry(key.clone()).or_default().gone = waiting;
-        self.queue.add(key, Lane::Fresh, now);
+        self.queue.add(key, Priority::Fresh, now);
     }
 
     pub(super) fn signal(&mut self, key: &Key, mut signal: Signal, now: Instant) {
@@ -177,7 +177,7 @@ impl Schedule {
         let (key, cause) = (&key.clone(), signal.trigger.cause);
         if cause == Cause::Start && !self.pending.contains_key(key) {
             // A long initial list needs no record per key: a job without triggers is a start.
-            return self.queue.add(key, Lane::Backlog, now);
+            return self.queue.add(key, Priority::Backlog, now);
         }
         let depth = match self.echoes.origin(&signal, key) {
             Origin::NoNews => return,
@@ -199,8 +199,8 @@ impl Schedule {
         match cause {
             _ if depth > 0 => self.follow_echoes(key, now),
             Cause::Resync if pending.backoff.is_some() => {}
-            Cause::Start | Cause::Resync => self.queue.add(key, Lane::Backlog, now),
-            _ => self.queue.add(key, Lane::Fresh, now),
+            Cause::Start | Cause::Resync => self.queue.add(key, Priority::Backlog, now),
+            _ => self.queue.add(key, Priority::Fresh, now),
         }
     }
 
@@ -216,7 +216,7 @@ impl Schedule {
             return;
         };
         match depth.saturating_sub(FREE_ECHOES) {
-            0 => self.queue.add(key, Lane::Fresh, now),
+            0 => self.queue.add(key, Priority::Fresh, now),
             excess => {
                 let delay = Duration::from_millis(5 << excess.min(16));
                 self.queue.add_at(key, now + delay.min(LONGEST_SLOWDOWN));
@@ -273,7 +273,7 @@ impl Schedule {
             pending.gone.pop_front();
             (pending.has_given_up, timer) = (false, None);
             if !pending.gone.is_empty() || !pending.triggers.is_empty() {
-                self.queue.add(key, Lane::Fresh, now);
+                self.queue.add(key, Priority::Fresh, now);
             }
         }
         match self.members.get_mut(key) {
@@ -287,7 +287,7 @@ impl Schedule {
         if let Some((delay, cause)) = timer {
             pending.timer = Some((after(now, delay), cause));
             match delay.is_zero() {
-                true => self.queue.add(key, Lane::Fresh, now),
+                true => self.queue.add(key, Priority::Fresh, now),
                 false => self.queue.add_at(key, after(now, delay)),
             }
         }
@@ -331,7 +331,7 @@ impl Schedule {
         for (key, _) in mem::take(&mut self.running) {
             self.queue.done(&key, now);
             if self.members.contains_key(&key) || self.pending.contains_key(&key) {
-                self.queue.add(&key, Lane::Backlog, now);
+                self.queue.add(&key, Priority::Backlog, now);
             }
         }
     }
@@ -346,7 +346,7 @@ impl Schedule {
     }
 
     pub(super) fn ready(&self) -> usize {
-        self.queue.ready(Lane::Fresh) + self.queue.ready(Lane::Backlog)
+        self.queue.ready(Priority::Fresh) + self.queue.ready(Priority::Backlog)
     }
 
     /// When each run in progress began.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, hash::Hash, ops::Bound, time::Duration};
 use hashbrown::HashMap;
 use tokio::time::Instant;
 
-/// While both lanes wait, the backlog gets one turn after this many fresh ones.
+/// While both priorities wait, the backlog gets one turn after this many fresh ones.
 const FRESH_TURNS: u8 = 3;
 
 /// Keys of different tenants take turns.
@@ -14,7 +14,7 @@ pub(in crate::controller) trait Tenanted: Clone + Eq + Hash {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::controller) enum Lane {
+pub(in crate::controller) enum Priority {
     Fresh,
     Backlog,
 }
@@ -35,8 +35,8 @@ pub(in crate::controller) struct Queue<K> {
 #[derive(Clone, Copy)]
 enum Place {
     Timed(Instant, Ticket),
-    Ready(Lane, Ticket, Instant),
-    Running { again: Option<Lane> },
+    Ready(Priority, Ticket, Instant),
+    Running { again: Option<Priority> },
 }
 
 #[derive(Clone)]
@@ -72,17 +72,17 @@ impl<K> Default for Queue<K> {
 
 impl<K: Tenanted> Queue<K> {
     /// Makes the key ready, or has it run again if it is running. This ends its timer.
-    pub(in crate::controller) fn add(&mut self, key: &K, lane: Lane, now: Instant) {
+    pub(in crate::controller) fn add(&mut self, key: &K, priority: Priority, now: Instant) {
         let since = match self.places.get_mut(key) {
             Some(Place::Running { again }) => {
-                return *again = Some(again.map_or(lane, |earlier| earlier.min(lane)));
+                return *again = Some(again.map_or(priority, |earlier| earlier.min(priority)));
             }
-            Some(Place::Ready(current, ..)) if *current <= lane => return,
+            Some(Place::Ready(current, ..)) if *current <= priority => return,
             Some(Place::Ready(_, _, since)) => *since,
             _ => now,
         };
-        let ticket = self.requeue(key, |ticket| Place::Ready(lane, ticket, since));
-        let line = &mut self.lines[lane as usize];
+        let ticket = self.requeue(key, |ticket| Place::Ready(priority, ticket, since));
+        let line = &mut self.lines[priority as usize];
         line.by_tenant.insert((key.tenant(), ticket), key.clone());
     }
 
@@ -101,7 +101,7 @@ impl<K: Tenanted> Queue<K> {
     pub(in crate::controller) fn release_due(&mut self, now: Instant) -> Option<Instant> {
         while self.next_due()? <= now {
             let (_, key) = self.timers.pop_first()?;
-            self.add(&key, Lane::Fresh, now);
+            self.add(&key, Priority::Fresh, now);
         }
         self.next_due()
     }
@@ -112,14 +112,15 @@ impl<K: Tenanted> Queue<K> {
 
     /// The key to run, and how long it was ready.
     pub(in crate::controller) fn pop(&mut self, now: Instant) -> Option<(K, Duration)> {
-        let is_backlogs_turn = self.fresh_in_a_row >= FRESH_TURNS || self.ready(Lane::Fresh) == 0;
-        let (lane, fresh_in_a_row) = match (self.ready(Lane::Backlog), is_backlogs_turn) {
-            (0, _) => (Lane::Fresh, 0),
-            (_, false) => (Lane::Fresh, self.fresh_in_a_row + 1),
-            (_, true) => (Lane::Backlog, 0),
+        let is_backlogs_turn =
+            self.fresh_in_a_row >= FRESH_TURNS || self.ready(Priority::Fresh) == 0;
+        let (priority, fresh_in_a_row) = match (self.ready(Priority::Backlog), is_backlogs_turn) {
+            (0, _) => (Priority::Fresh, 0),
+            (_, false) => (Priority::Fresh, self.fresh_in_a_row + 1),
+            (_, true) => (Priority::Backlog, 0),
         };
         self.fresh_in_a_row = fresh_in_a_row;
-        let key = self.lines[lane as usize].pop()?;
+        let key = self.lines[priority as usize].pop()?;
         let place = self.places.get_mut(&key)?;
         let waited = match std::mem::replace(place, Place::Running { again: None }) {
             Place::Ready(_, _, since) => now.saturating_duration_since(since),
@@ -130,8 +131,11 @@ impl<K: Tenanted> Queue<K> {
 
     /// Ends the run of a key that was popped.
     pub(in crate::controller) fn done(&mut self, key: &K, now: Instant) {
-        if let Some(Place::Running { again: Some(lane) }) = self.places.remove(key) {
-            self.add(key, lane, now);
+        if let Some(Place::Running {
+            again: Some(priority),
+        }) = self.places.remove(key)
+        {
+            self.add(key, priority, now);
         }
         shrink(&mut self.places);
     }
@@ -146,8 +150,8 @@ impl<K: Tenanted> Queue<K> {
         }
     }
 
-    pub(in crate::controller) fn ready(&self, lane: Lane) -> usize {
-        self.lines[lane as usize].by_tenant.len()
+    pub(in crate::controller) fn ready(&self, priority: Priority) -> usize {
+        self.lines[priority as usize].by_tenant.len()
     }
 
     pub(in crate::controller) fn contains(&self, key: &K) -> bool {
@@ -165,8 +169,8 @@ impl<K: Tenanted> Queue<K> {
     fn vacate(&mut self, key: &K, place: Place) {
         match place {
             Place::Timed(at, ticket) => self.timers.remove(&(at, ticket)),
-            Place::Ready(lane, ticket, _) => {
-                let line = &mut self.lines[lane as usize];
+            Place::Ready(priority, ticket, _) => {
+                let line = &mut self.lines[priority as usize];
                 line.by_tenant.remove(&(key.tenant(), ticket))
             }
             Place::Running { .. } => None,

@@ -2,7 +2,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::controller::schedule::queue::{Lane, Queue, Tenanted};
+use crate::controller::schedule::queue::{Priority, Queue, Tenanted};
 
 /// A tenant and a name.
 type Item = (u64, u32);
@@ -20,8 +20,8 @@ fn drain(queue: &mut Queue<Item>, now: Instant) -> Vec<Item> {
 #[test]
 fn fresh_keys_go_first_but_the_backlog_gets_every_fourth_turn() {
     let (mut queue, now) = (Queue::default(), Instant::now());
-    (10..13).for_each(|name| queue.add(&(0, name), Lane::Backlog, now));
-    (0..7).for_each(|name| queue.add(&(0, name), Lane::Fresh, now));
+    (10..13).for_each(|name| queue.add(&(0, name), Priority::Backlog, now));
+    (0..7).for_each(|name| queue.add(&(0, name), Priority::Fresh, now));
     let order: Vec<u32> = drain(&mut queue, now).iter().map(|it| it.1).collect();
     assert_eq!(order, [0, 1, 2, 10, 3, 4, 5, 11, 6, 12]);
 }
@@ -29,8 +29,8 @@ fn fresh_keys_go_first_but_the_backlog_gets_every_fourth_turn() {
 #[test]
 fn tenants_take_turns() {
     let (mut queue, now) = (Queue::default(), Instant::now());
-    (0..1000).for_each(|name| queue.add(&(1, name), Lane::Fresh, now));
-    (0..2).for_each(|name| queue.add(&(2, name), Lane::Fresh, now));
+    (0..1000).for_each(|name| queue.add(&(1, name), Priority::Fresh, now));
+    (0..2).for_each(|name| queue.add(&(2, name), Priority::Fresh, now));
     assert_eq!(
         drain(&mut queue, now)[..5],
         [(1, 0), (2, 0), (1, 1), (2, 1), (1, 2)]
@@ -60,8 +60,12 @@ fn under_random_use_no_key_runs_twice_at_once_and_no_request_is_lost_or_invented
             let key = (random.u64(..2), random.u32(..3));
             now += Duration::from_millis(1);
             match random.u8(..7) {
-                lane @ (0 | 1) => {
-                    queue.add(&key, [Lane::Fresh, Lane::Backlog][usize::from(lane)], now);
+                priority @ (0 | 1) => {
+                    queue.add(
+                        &key,
+                        [Priority::Fresh, Priority::Backlog][usize::from(priority)],
+                        now,
+                    );
                     owed.insert(key);
                 }
                 2 if !running.contains(&key) => {

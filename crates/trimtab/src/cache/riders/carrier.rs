@@ -12,14 +12,14 @@ use crate::{
     Error, Result,
     api::{Selection, WatchEvent, WatchFrom},
     cache::{
-        KindCache, Range, Source,
+        KindCache, Pushdown, Range,
         feeds::{Drive, Lane, health::is_refusal},
         reflector::resumption::{Fruitless, HEALTHY_WATCH, is_continuous},
         state::State,
     },
 };
 
-pub(in crate::cache) struct Signal {
+pub(in crate::cache) struct Carrier {
     pub(super) phase: Phase,
     /// Riders have been told of every change up to here.
     pub(in crate::cache) position: Option<Revision>,
@@ -36,26 +36,26 @@ pub(super) enum Phase {
 }
 
 impl KindCache {
-    pub(super) fn start_signal(self: &Arc<Self>, namespace: &str) -> Signal {
-        Signal {
+    pub(super) fn start_carrier(self: &Arc<Self>, namespace: &str) -> Carrier {
+        Carrier {
             phase: Phase::Starting,
             position: None,
-            _task: self.spawn(self.clone().run_signal(namespace.into())),
+            _task: self.spawn(self.clone().run_carrier(namespace.into())),
         }
     }
 
-    async fn run_signal(self: Arc<Self>, namespace: Box<str>) {
+    async fn run_carrier(self: Arc<Self>, namespace: Box<str>) {
         let range = Range::Namespace(&*namespace);
-        let mut selection = Source::new(self.resource(), range, &Clause::everything()).selection;
+        let mut selection = Pushdown::new(self.resource(), range, &Clause::everything()).selection;
         selection.metadata_only = true;
         let mut backoff = self.options().backoff.clone();
         let (mut reached, mut fruitless) = (None, Fruitless::default());
         loop {
             let opened = Instant::now();
-            // Only a watch that opens sets it again: after an outage the signal starts over.
+            // Only a watch that opens sets it again: after an outage the carrier starts over.
             let from = reached.take().filter(|_| !fruitless.gives_up());
             let ended = self
-                .follow_signal(&namespace, &selection, from.as_deref(), &mut reached)
+                .follow_carrier(&namespace, &selection, from.as_deref(), &mut reached)
                 .await;
             fruitless.note(opened, from.is_some() && reached != from, &ended);
             if reached.is_some() && opened.elapsed() >= HEALTHY_WATCH {
@@ -69,8 +69,8 @@ impl KindCache {
                 reached = None;
             }
             let is_refused = is_refusal(&error)
-                || (self.state.read().signals.get(&namespace))
-                    .is_some_and(|signal| matches!(signal.phase, Phase::Refused));
+                || (self.state.read().carriers.get(&namespace))
+                    .is_some_and(|carrier| matches!(carrier.phase, Phase::Refused));
             if is_refused {
                 reached = None;
                 self.set_phase(&namespace, Phase::Refused, None);
@@ -82,7 +82,7 @@ impl KindCache {
         }
     }
 
-    async fn follow_signal(
+    async fn follow_carrier(
         self: &Arc<Self>,
         namespace: &str,
         selection: &Selection,
@@ -141,10 +141,10 @@ impl KindCache {
         let Range::Name(namespace, _) = key else {
             return;
         };
-        let Some(signal) = state.signals.get_mut(namespace) else {
+        let Some(carrier) = state.carriers.get_mut(namespace) else {
             return;
         };
-        signal.position = revision;
+        carrier.position = revision;
         let Some(Lane {
             drive: Drive::Rider { fetching, .. },
             ..
@@ -171,7 +171,7 @@ impl KindCache {
         }
     }
 
-    /// `restarted_at` is the revision from which the signal has started over, missing changes.
+    /// `restarted_at` is the revision from which the carrier has started over, missing changes.
     fn set_phase(
         self: &Arc<Self>,
         namespace: &str,
@@ -179,11 +179,11 @@ impl KindCache {
         restarted_at: Option<Option<Revision>>,
     ) {
         self.mutate(|state| {
-            let Some(signal) = state.signals.get_mut(namespace) else {
+            let Some(carrier) = state.carriers.get_mut(namespace) else {
                 return;
             };
-            signal.phase = phase.clone();
-            signal.position = restarted_at.unwrap_or(signal.position);
+            carrier.phase = phase.clone();
+            carrier.position = restarted_at.unwrap_or(carrier.position);
             for id in names_in(state, namespace) {
                 let key = id.range.as_ref();
                 let is_rider = only_lane(state, key)

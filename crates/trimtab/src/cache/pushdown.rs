@@ -9,13 +9,13 @@ use crate::api::{Resource, Selection, Selectors};
 
 /// One clause within one range. Every list, page, watch and relist of it is made from this one
 /// value, so none can lose a filter.
-pub(crate) struct Source {
+pub(crate) struct Pushdown {
     pub(crate) selection: Selection,
     /// The terms that the server cannot test.
     pub(crate) rest: Filter,
 }
 
-impl Source {
+impl Pushdown {
     pub(crate) fn new(resource: &Arc<Resource>, range: Range<&str>, clause: &Clause) -> Self {
         let split = clause.for_server();
         // A namespace in the URL needs no right to the whole cluster.
