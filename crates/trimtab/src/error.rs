@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::api;
+use crate::{StoreError, api};
 
 /// A result with trimtab's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -22,7 +22,7 @@ pub enum Error {
     Api(#[from] api::Error),
     /// An object does not fit the type that reads it, or the cache does not keep a field.
     #[error(transparent)]
-    Store(#[from] trimtab_store::Error),
+    Store(#[from] StoreError),
     /// The cache has not loaded these objects yet, or lost touch with the server too long ago.
     #[error("the cache of {kind} {scope} is not in step with the server{}", because(.cause))]
     NotSynced {

@@ -33,7 +33,7 @@ mod typed;
 pub mod webhook;
 
 pub use trimtab_query::{self as query, Kind, Query};
-pub use trimtab_store::{self as store, Decoded, Metadata, Object, View};
+pub use trimtab_store::{Decoded, Error as StoreError, Metadata, Object, View};
 
 pub use crate::{
     cache::Scope,

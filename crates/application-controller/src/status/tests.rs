@@ -1,9 +1,6 @@
 use serde_json::{Value, json};
-use trimtab::{
-    Kind,
-    readiness::Readiness,
-    store::{DecodeBudget, Packer, wire::Encoded},
-};
+use trimtab::{Kind, readiness::Readiness};
+use trimtab_store::{DecodeBudget, Packer, wire::Encoded};
 
 use super::{MAX_COMPONENTS, build, remembered_kinds};
 use crate::{

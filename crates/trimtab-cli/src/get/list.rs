@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use trimtab::{
-    api::{self, Api, ListFrom, Selection},
-    store::{DecodeBudget, Packer, wire::Encoded},
+use trimtab::api::{
+    self, Api,
+    raw::{ListFrom, Selection},
 };
+use trimtab_store::{DecodeBudget, Packer, wire::Encoded};
 
 use super::{Get, Tally, Target};
 

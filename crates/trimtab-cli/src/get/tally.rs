@@ -6,10 +6,8 @@ use std::sync::{
 };
 
 use anyhow::Result;
-use trimtab::{
-    client::{Explanation, LiveList},
-    store::wire::Encoded,
-};
+use trimtab::client::{Explanation, LiveList};
+use trimtab_store::wire::Encoded;
 
 use super::Target;
 use crate::terminal::Progress;

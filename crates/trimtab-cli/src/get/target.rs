@@ -5,10 +5,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use trimtab::{
     Client, Metadata, Objects, Query,
-    api::{Request, Resource, Selection, Selectors, Verb},
+    api::{
+        Resource, Selectors,
+        raw::{Request, Selection, Verb},
+    },
     query::{Filter, Key, SortKey, sort_key},
-    store::wire::Encoded,
 };
+use trimtab_store::wire::Encoded;
 
 use super::{Args, jsonpath};
 

@@ -112,6 +112,7 @@ impl<K> Object<K> {
     }
 
     /// The resourceVersion in a form that can be ordered, if it has one.
+    #[doc(hidden)]
     pub fn revision(&self) -> Option<Revision> {
         Revision::parse(self.resource_version())
     }
@@ -137,21 +138,25 @@ impl<K> Object<K> {
     }
 
     /// Whether both handles point at the same memory.
+    #[doc(hidden)]
     pub fn ptr_eq<V>(&self, other: &Object<V>) -> bool {
         Arc::ptr_eq(&self.stored, &other.stored)
     }
 
     /// The fields that this object was cut down to; `None` if it is whole.
+    #[doc(hidden)]
     pub fn kept(&self) -> Option<&Kept> {
         self.stored.codec.family.kept.as_deref()
     }
 
     /// The bytes that the object holds on to, without its decoded views.
+    #[doc(hidden)]
     pub fn stored_bytes(&self) -> usize {
         size_of::<Stored>() + self.stored.header.len() + self.stored.data.len()
     }
 
     /// The wire bytes, to serialize or to read paths from without decoding the whole object.
+    #[doc(hidden)]
     pub fn expand(&self) -> Result<Expanded<'_>, Error> {
         let Stored {
             codec,

@@ -119,7 +119,7 @@ pub enum Error {
         /// The kind.
         kind: Kind,
     },
-    /// The request's [guard](super::Request::guard) forbade an attempt.
+    /// The write was not sent, because this process no longer leads.
     #[error("cannot {call}: this process may no longer write")]
     Fenced {
         /// What was asked.
@@ -278,6 +278,7 @@ impl Error {
     }
 
     /// The server has not reached the resourceVersion that was asked for.
+    #[doc(hidden)]
     pub fn is_version_too_large(&self) -> bool {
         self.has_cause(|cause| cause.reason == "ResourceVersionTooLarge")
     }
@@ -288,6 +289,7 @@ impl Error {
     }
 
     /// The server, or its etcd, cannot start a watch of this kind with initial events: list instead.
+    #[doc(hidden)]
     pub fn is_streaming_unsupported(&self) -> bool {
         self.status().is_some_and(|status| match status.code {
             422 => self.has_cause(|cause| {
@@ -304,6 +306,7 @@ impl Error {
     }
 
     /// See [`Error::FormatChanged`].
+    #[doc(hidden)]
     pub fn is_format_changed(&self) -> bool {
         matches!(self, Self::FormatChanged { .. })
     }

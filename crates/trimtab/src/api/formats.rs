@@ -59,6 +59,7 @@ pub(super) fn of_reply(
     }
 }
 
+#[doc(hidden)]
 impl Api {
     /// Stops asking for protobuf for this kind, from the next list or watch on.
     pub fn use_json(&self, kind: &Kind) {
@@ -67,9 +68,9 @@ impl Api {
 
     /// The message that the selection's objects would be, if protobuf is to be asked for.
     pub(super) fn message(&self, selection: &Selection) -> Option<Message> {
-        let (table, formats) = (self.options().protobuf?, &self.shared.formats);
+        let (table, formats) = (self.options().protobuf_table, &self.shared.formats);
         let kind = &selection.resource.kind;
-        if formats.json_only.lock().contains(kind) {
+        if !self.options().protobuf || formats.json_only.lock().contains(kind) {
             return None;
         }
         if selection.metadata_only {

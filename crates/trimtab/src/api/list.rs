@@ -46,6 +46,7 @@ struct Page {
     framer: ListFramer,
 }
 
+#[doc(hidden)]
 impl Api {
     /// Starts a list. Nothing is buffered but the object being read.
     pub async fn list(&self, selection: &Selection, from: ListFrom) -> Result<Listing> {

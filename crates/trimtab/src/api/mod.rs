@@ -1,6 +1,5 @@
-//! One cluster's API server: discovery, requests with retries, and streamed lists and watches.
-//!
-//! This layer knows nothing of the cache. Start with [`load_config`] and [`Api::new`].
+//! One cluster's API server: finding it, the kinds that it serves, the [`Options`] of requests,
+//! and how they fail. [`Client::api`](crate::Client::api) gives the [`Api`].
 
 mod backoff;
 mod config;
@@ -15,6 +14,8 @@ mod observe;
 mod options;
 mod pages;
 mod protobuf;
+#[doc(hidden)]
+pub mod raw;
 mod request;
 mod rows;
 mod selection;
@@ -26,19 +27,17 @@ use std::{fmt, sync::Arc};
 
 use tokio::sync::Semaphore;
 
-pub(crate) use self::options::after;
 pub use self::{
     backoff::Backoff,
     config::load_config,
     discovery::Resource,
     error::{Call, Error, Result},
-    list::{ListFrom, Listing},
-    observe::RequestCount,
     options::Options,
-    request::{Reply, Request, Verb},
-    rows::{Column, Row, RowObject, RowPages, Rows},
-    selection::{Selection, Selectors},
-    watch::{Watch, WatchEvent, WatchFrom},
+    selection::Selectors,
+};
+pub(crate) use self::{
+    options::after,
+    raw::{ListFrom, Reply, Request, Selection, Verb, Watch, WatchEvent, WatchFrom},
 };
 
 /// A connection to one cluster. Clones share connections, discovery and the bound on requests.
@@ -59,11 +58,13 @@ struct Shared {
 
 impl Api {
     /// Prepares a connection with the default [`Options`]. Sends nothing; needs a Tokio runtime.
+    #[doc(hidden)]
     pub fn new(config: kube::Config) -> Result<Self> {
         Self::with_options(config, Options::default())
     }
 
     /// Like [`Api::new`], with chosen options.
+    #[doc(hidden)]
     pub fn with_options(config: kube::Config, options: Options) -> Result<Self> {
         let permits = options.concurrency.clamp(1, Semaphore::MAX_PERMITS);
         let url = &config.cluster_url;
@@ -96,7 +97,7 @@ impl Api {
     }
 
     /// The server's host, with its port if the URL has one.
-    pub fn host(&self) -> &str {
+    pub(crate) fn host(&self) -> &str {
         &self.shared.host
     }
 

@@ -69,6 +69,7 @@ impl Observer {
     }
 }
 
+#[doc(hidden)]
 impl Api {
     /// Attempts so far, by method and code. Each retry, page and watch counts as one.
     pub fn request_counts(&self) -> Vec<RequestCount> {

@@ -28,13 +28,16 @@ pub struct Options {
     /// the client no memory. Default: 10,000, few round trips that each fit in the minute that the
     /// server allows a request.
     pub page_size: u32,
-    /// Requests that may wait for the server at once. Watches and
-    /// [unqueued](super::Request::unqueued) requests are exempt. Default: 64.
+    /// Requests that may wait for the server at once. Watches and the leader's lock are
+    /// exempt. Default: 64.
     pub concurrency: usize,
     /// Least time between two fetches of one discovery document. Default: 500 ms.
     pub discovery_interval: Duration,
-    /// The protobuf schema, or `None` to fetch everything as JSON. Default: the built-in table.
-    pub protobuf: Option<&'static Table>,
+    /// Whether to fetch built-in kinds as protobuf, which is far cheaper than JSON. Default: yes.
+    pub protobuf: bool,
+    /// Tests put an older schema here.
+    #[doc(hidden)]
+    pub protobuf_table: &'static Table,
     /// Sent as `User-Agent` unless the configuration sets that header. The server names the field
     /// manager after it when a write names none. Default: `PROGRAM/0 trimtab/VERSION`.
     pub user_agent: String,
@@ -51,7 +54,8 @@ impl Default for Options {
             page_size: 10_000,
             concurrency: 64,
             discovery_interval: Duration::from_millis(500),
-            protobuf: Some(Table::builtin()),
+            protobuf: true,
+            protobuf_table: Table::builtin(),
             user_agent: default_user_agent(),
         }
     }

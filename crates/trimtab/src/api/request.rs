@@ -274,6 +274,7 @@ pub(super) fn parse_url(url: String) -> Result<Uri, &'static str> {
     Uri::try_from(url).map_err(|_| "it has no valid URL")
 }
 
+#[doc(hidden)]
 impl Api {
     /// Sends a request and buffers its JSON reply.
     ///

@@ -194,6 +194,7 @@ impl fmt::Debug for RowPages {
     }
 }
 
+#[doc(hidden)]
 impl Api {
     /// The selection as the server prints it. [`Selection::metadata_only`] has no effect.
     pub fn rows(&self, selection: &Selection, object: RowObject) -> RowPages {

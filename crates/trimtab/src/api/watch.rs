@@ -56,6 +56,7 @@ pub struct Watch {
     ended: Option<Result<()>>,
 }
 
+#[doc(hidden)]
 impl Api {
     /// Opens a watch, with bookmarks. It ends by itself after [`Options::watch_timeout`](super::Options::watch_timeout).
     pub async fn watch(&self, selection: &Selection, from: WatchFrom) -> Result<Watch> {

@@ -31,7 +31,8 @@ use hashbrown::HashMap;
 use parking_lot::RwLock;
 use tokio::runtime::Handle;
 use trimtab_query::Kind;
-use trimtab_store::{DecodeBudget, DecodeStats, IndexFn};
+pub use trimtab_store::DecodeStats;
+use trimtab_store::{DecodeBudget, IndexFn};
 
 pub(crate) use self::{
     kind::KindCache,

@@ -31,6 +31,7 @@ pub struct LiveList {
 
 impl LiveList {
     /// A list that has examined nothing yet, for callers that stream one themselves.
+    #[doc(hidden)]
     pub fn new(sent: Selectors, applied_locally: Filter) -> Self {
         Self {
             sent,

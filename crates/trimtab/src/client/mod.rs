@@ -129,7 +129,7 @@ impl Client {
         &self.settings.cache
     }
 
-    /// Discovery and raw requests. Leadership does not fence the writes among them.
+    /// The kinds that the server has, and the settings of requests.
     pub fn api(&self) -> &Api {
         self.cache().api()
     }

@@ -4,10 +4,8 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use trimtab::{
-    query::{Key, Value},
-    store::wire::Encoded,
-};
+use trimtab::query::{Key, Value};
+use trimtab_store::wire::Encoded;
 
 type Unit = (i64, char);
 

@@ -5,8 +5,8 @@ use serde_json::Value as Json;
 use trimtab::{
     Kind,
     query::{Key, Path, Step, Value},
-    store::wire::{Encoded, ManagedFields},
 };
+use trimtab_store::wire::{Encoded, ManagedFields};
 
 use crate::get::jsonpath;
 

@@ -5,10 +5,8 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
-use trimtab::{
-    Kind,
-    store::wire::{Encoded, ManagedFields},
-};
+use trimtab::Kind;
+use trimtab_store::wire::{Encoded, ManagedFields};
 
 use crate::{
     get::{Args, Format},

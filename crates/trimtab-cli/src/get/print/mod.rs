@@ -8,7 +8,8 @@ mod table;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
-use trimtab::{Object, query::Key, store::wire::Encoded};
+use trimtab::{Object, query::Key};
+use trimtab_store::wire::Encoded;
 
 pub(super) use self::columns::CustomColumn;
 use self::{documents::Documents, table::Table};

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use trimtab::api::{self, Rows, WatchEvent};
+use trimtab::api::{
+    self,
+    raw::{Rows, WatchEvent},
+};
 
 use super::{Line, Reader};
 use crate::get::{

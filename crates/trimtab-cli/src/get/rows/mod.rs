@@ -5,10 +5,13 @@ mod follow;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use trimtab::{
-    api::{Api, Column, Row, RowObject, Rows},
+    api::{
+        Api,
+        raw::{Column, Row, RowObject, Rows},
+    },
     query::{Key, SortKey},
-    store::wire::Encoded,
 };
+use trimtab_store::wire::Encoded;
 
 use super::{
     Format, Get, Tally, Target,

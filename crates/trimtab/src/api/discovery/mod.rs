@@ -147,6 +147,7 @@ impl Api {
     }
 
     /// Fetches the kind's OpenAPI schema, which is open if the server publishes none. Nothing is remembered.
+    #[doc(hidden)]
     pub async fn schema(&self, kind: &Kind) -> Result<Arc<Schema>> {
         let path =
             version_path(&kind.group, &kind.version).map_err(|_| Error::no_such_kind(kind))?;

@@ -4,7 +4,7 @@ use super::*;
 
 async fn without_config_map_data() -> Fixture {
     Fixture::with(|options| {
-        options.protobuf = Some(Table::builtin().without_field("ConfigMap", "data"))
+        options.protobuf_table = Table::builtin().without_field("ConfigMap", "data")
     })
     .await
 }
@@ -73,7 +73,7 @@ async fn a_kind_that_the_table_lacks_is_logged_once() {
 
 #[tokio::test]
 async fn an_empty_metadata_list_in_json_is_empty() {
-    let f = Fixture::with(|options| options.protobuf = None).await;
+    let f = Fixture::with(|options| options.protobuf = false).await;
     let selection = Selection {
         metadata_only: true,
         ..f.picked(&core("ConfigMap")).await

@@ -1,4 +1,7 @@
-use trimtab::api::{Error, RowObject, Rows};
+use trimtab::api::{
+    Error,
+    raw::{RowObject, Rows},
+};
 use trimtab_testkit::{Fault, Reply};
 
 use super::*;

@@ -15,8 +15,8 @@ use std::{
 
 use serde_json::{Value, json};
 use trimtab::api::{
-    Api, Backoff, ListFrom, Options, Request, Resource, Result, Selection, Selectors, Verb, Watch,
-    WatchEvent, WatchFrom,
+    Api, Backoff, Options, Resource, Result, Selectors,
+    raw::{ListFrom, Request, Selection, Verb, Watch, WatchEvent, WatchFrom},
 };
 use trimtab_query::Kind;
 use trimtab_store::wire::{Encoded, Format, ManagedFields};

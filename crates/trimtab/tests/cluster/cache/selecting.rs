@@ -195,8 +195,7 @@ async fn every_object_knows_its_kind<K: trimtab::View>(f: &Fixture, view: trimta
 #[tokio::test]
 async fn objects_in_lists_and_all_events_know_their_kind_in_every_view_and_format() {
     for is_json in [false, true] {
-        let fixture =
-            || Fixture::with(move |it| it.api.protobuf = it.api.protobuf.filter(|_| !is_json));
+        let fixture = || Fixture::with(move |it| it.api.protobuf = !is_json);
         let f = fixture().await;
         every_object_knows_its_kind(&f, f.client.of::<ConfigMap>()).await;
         let f = fixture().await;

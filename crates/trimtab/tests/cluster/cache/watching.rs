@@ -227,7 +227,7 @@ async fn catching_up_makes_reads_wait_for_what_the_server_has() {
 #[tokio::test]
 async fn a_field_first_seen_in_mid_watch_switches_to_json_and_is_not_dropped() {
     let table = Table::builtin().without_field("ConfigMap", "data");
-    let f = Fixture::with(|options| options.api.protobuf = Some(table)).await;
+    let f = Fixture::with(|options| options.api.protobuf_table = table).await;
     f.outside.put(&maps(), (&f.ns, "plain"), json!({})).await;
     let mut events = f.follow(&f.here()).await;
     assert!(f.status(&maps()).protobuf);

@@ -4,7 +4,10 @@ use k8s_openapi::api::rbac::v1::Role;
 use serde::{Deserialize, Serialize};
 use trimtab::{
     Objects, Scope,
-    api::{RowObject, Selection, Selectors},
+    api::{
+        Selectors,
+        raw::{RowObject, Selection},
+    },
     client::Paging,
 };
 
