@@ -4,14 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use trimtab::api::{
-    self, Api,
+    Api,
     raw::{ListFrom, Selection},
 };
 use trimtab_store::{DecodeBudget, Packer, wire::Encoded};
 
 use super::{Get, Tally, Target};
-
-pub(super) const ATTEMPTS: usize = 4;
 
 pub(super) async fn print(get: &mut Get<'_>, target: &Target) -> Result<()> {
     let api = get.client.api().clone();
@@ -52,32 +50,22 @@ async fn each_object(
     mut take: impl FnMut(Encoded<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut given = HashSet::<Box<str>>::new();
-    let mut attempt = 1;
+    let mut has_restarted = false;
     let mut listing = api.list(selection, ListFrom::Now).await?;
     loop {
         match listing.next().await {
             Ok(Some(object)) => {
                 let header = object.header()?;
                 let key = format!("{}/{}", header.namespace, header.name);
-                if given.insert(key.into()) || attempt == 1 {
+                if given.insert(key.into()) || !has_restarted {
                     take(object)?;
                 }
             }
             Ok(None) => return Ok(()),
-            Err(error) if attempt < ATTEMPTS && may_pass(&error) => {
-                attempt += 1;
-                listing = api.list(selection, ListFrom::Now).await?;
+            Err(error) => {
+                listing.restart(error).await?;
+                has_restarted = true;
             }
-            Err(error) => return Err(error.into()),
         }
     }
-}
-
-pub(super) fn may_pass(error: &api::Error) -> bool {
-    use api::Error::{BadReply, Connection, FormatChanged, TimedOut};
-    error.is_expired()
-        || matches!(
-            error,
-            BadReply { .. } | Connection { .. } | FormatChanged { .. } | TimedOut { .. }
-        )
 }

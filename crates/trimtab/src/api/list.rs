@@ -114,8 +114,8 @@ impl Page {
 impl Listing {
     /// The next object, or `None` once the whole list has arrived. Cancel-safe.
     ///
-    /// After an error the list is incomplete for good, and every call gives that error. If it
-    /// [is expired](Error::is_expired) or the [format changed](Error::is_format_changed), list again.
+    /// After an error the list is incomplete for good, and every call gives that error, unless it
+    /// is [restarted](Self::restart).
     pub async fn next(&mut self) -> Result<Option<Encoded<'_>>> {
         match self.advance().await {
             Ok(found) => Ok(found.then(|| Encoded {
@@ -127,6 +127,16 @@ impl Listing {
                 Err(error)
             }
         }
+    }
+
+    /// After `error`, begins again with the first object of a snapshot of now: when a page token
+    /// has expired, the wire format has changed or a reply broke off. Any other error is returned,
+    /// and so is the fourth.
+    pub async fn restart(&mut self, error: Error) -> Result<()> {
+        self.pages.restart(error)?;
+        let new = self.api.list(&self.selection, ListFrom::Now).await?;
+        (self.offered, self.page, self.state) = (new.offered, new.page, new.state);
+        Ok(())
     }
 
     /// The version of the snapshot, once [`next`](Self::next) has given `None`. Empty if the kind has none.

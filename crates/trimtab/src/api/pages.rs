@@ -1,10 +1,13 @@
 //! Going from one page of a list to the next.
 
-use super::{Call, Request, Result, Selection, framing::PageEnd};
+use super::{Call, Error, Request, Result, Selection, framing::PageEnd};
 
 /// A token holds an object's name, and RBAC kinds put no limit on that. This much of a URL is
 /// left beside the longest selectors.
 const LONGEST_TOKEN: usize = 16_000;
+
+/// How often one list may be begun again.
+const RESTARTS: usize = 3;
 
 /// How far a list has come.
 #[derive(Default)]
@@ -14,6 +17,7 @@ pub(super) struct Pages {
     given: usize,
     /// How many of the next objects have been given already.
     repeats: usize,
+    restarts: usize,
 }
 
 impl Pages {
@@ -28,6 +32,24 @@ impl Pages {
             .request()
             .param("resourceVersion", &end.resource_version)
             .param("resourceVersionMatch", "Exact")
+    }
+
+    /// Goes back to the beginning if a new list may get past `error`, and otherwise returns that.
+    pub(super) fn restart(&mut self, error: Error) -> Result<()> {
+        use Error::{BadReply, Connection, FormatChanged, TimedOut};
+        let may_pass = error.is_expired()
+            || matches!(
+                error,
+                BadReply { .. } | Connection { .. } | FormatChanged { .. } | TimedOut { .. }
+            );
+        if !may_pass || self.restarts == RESTARTS {
+            return Err(error);
+        }
+        *self = Self {
+            restarts: self.restarts + 1,
+            ..Self::default()
+        };
+        Ok(())
     }
 
     /// Counts the next object, and says whether no earlier page had it.

@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use trimtab_store::wire::Encoded;
 
 use super::{
-    Api, Call, Request, Result, Selection, Watch, WatchFrom, framing::PageEnd, pages::Pages,
+    Api, Call, Error, Request, Result, Selection, Watch, WatchFrom, framing::PageEnd, pages::Pages,
 };
 
 const ACCEPT: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
@@ -176,6 +176,12 @@ impl RowPages {
         rows.rows.retain(|_| self.pages.is_new());
         self.is_complete = !self.pages.turn(end, &page.call)?;
         Ok(Some(rows))
+    }
+
+    /// As [`Listing::restart`](super::Listing::restart): the next page is the first of a new table.
+    pub fn restart(&mut self, error: Error) -> Result<()> {
+        self.ahead = None;
+        self.pages.restart(error)
     }
 
     fn download(&self, after: &PageEnd) -> impl Future<Output = Result<Download>> + use<> {

@@ -12,9 +12,6 @@ use crate::{
     cache::{KindCache, Pushdown, Range},
 };
 
-/// A list starts over when its page token expires or its wire format changes.
-const ATTEMPTS: usize = 3;
-
 /// One list that a live read made.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -141,24 +138,19 @@ async fn list(
     pushdown: &Pushdown,
     filter: &Filter,
 ) -> Result<(Vec<Object>, usize)> {
-    for _ in 1..ATTEMPTS {
-        match list_once(kind, pushdown, filter).await {
-            Err(error) if error.api_says(|it| it.is_expired() || it.is_format_changed()) => {}
-            listed => return listed,
-        }
-    }
-    list_once(kind, pushdown, filter).await
-}
-
-async fn list_once(
-    kind: &KindCache,
-    pushdown: &Pushdown,
-    filter: &Filter,
-) -> Result<(Vec<Object>, usize)> {
     let functions = kind.functions();
     let mut listing = kind.api().list(&pushdown.selection, ListFrom::Now).await?;
     let (mut matching, mut examined) = (Vec::new(), 0);
-    while let Some(encoded) = listing.next().await? {
+    loop {
+        let encoded = match listing.next().await {
+            Ok(Some(encoded)) => encoded,
+            Ok(None) => return Ok((matching, examined)),
+            Err(error) => {
+                listing.restart(error).await?;
+                (matching, examined) = (Vec::new(), 0);
+                continue;
+            }
+        };
         examined += 1;
         let matches = pushdown.rest.is_everything() || {
             let object = kind.whole.wrap(encoded)?;
@@ -172,5 +164,4 @@ async fn list_once(
             matching.push(kind.whole.pack(encoded)?);
         }
     }
-    Ok((matching, examined))
 }

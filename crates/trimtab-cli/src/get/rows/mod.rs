@@ -13,10 +13,7 @@ use trimtab::{
 };
 use trimtab_store::wire::Encoded;
 
-use super::{
-    Format, Get, Tally, Target,
-    list::{ATTEMPTS, may_pass},
-};
+use super::{Format, Get, Tally, Target};
 
 /// One matching object, cut down to what is printed.
 struct Line {
@@ -87,22 +84,19 @@ fn least_object(target: &Target, is_watch: bool) -> RowObject {
 
 impl Reader<'_> {
     async fn list(&mut self, tally: &mut Tally) -> Result<Vec<Line>> {
-        for _ in 1..ATTEMPTS {
-            match self.list_once(tally).await {
-                Err(error) if error.downcast_ref().is_some_and(may_pass) => tally.start_over(),
-                listed => return listed,
-            }
-        }
-        self.list_once(tally).await
-    }
-
-    async fn list_once(&mut self, tally: &mut Tally) -> Result<Vec<Line>> {
         let mut pages = self.api.rows(&self.target.selection, self.object);
         let mut lines = Vec::new();
-        while let Some(rows) = pages.next().await? {
-            self.read(rows, tally, &mut lines)?;
+        loop {
+            match pages.next().await {
+                Ok(Some(rows)) => self.read(rows, tally, &mut lines)?,
+                Ok(None) => return Ok(lines),
+                Err(error) => {
+                    pages.restart(error)?;
+                    tally.start_over();
+                    lines.clear();
+                }
+            }
         }
-        Ok(lines)
     }
 
     fn read(&mut self, rows: Rows, tally: &mut Tally, lines: &mut Vec<Line>) -> Result<()> {

@@ -75,6 +75,14 @@ async fn objects_arrive_before_the_list_ends_and_a_cut_or_silent_list_is_an_erro
         for _ in 0..2 {
             assert!(matches!(listing.next().await, Err(Error::TimedOut { .. })));
         }
+
+        let silence = listing.next().await.unwrap_err();
+        for _ in 0..3 {
+            listing.restart(silence.clone()).await.unwrap();
+            let first = listing.next().await.unwrap().unwrap();
+            assert_eq!(first.header().unwrap().name, "a");
+        }
+        assert!(listing.restart(silence).await.is_err());
     }
 }
 
