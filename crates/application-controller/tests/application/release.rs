@@ -198,6 +198,7 @@ async fn a_dry_run_prints_adoptions_and_releases_writes_nothing_and_exits() {
          1 to adopt, 1 to release; nothing was written\n"
     );
     assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
+    assert_eq!(String::from_utf8(output.stderr).unwrap(), "");
 
     s.respec(
         "web",

@@ -78,7 +78,8 @@ impl Api {
         }
         let message = table.message(kind);
         if message.is_none() && formats.reported.lock().insert(kind.clone()) {
-            tracing::info!(%kind, "fetching as JSON: the kind has no protobuf schema");
+            // Routine: no custom resource has one.
+            tracing::debug!(%kind, "fetching as JSON: the kind has no protobuf schema");
         }
         message
     }

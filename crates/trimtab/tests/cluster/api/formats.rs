@@ -62,7 +62,7 @@ async fn an_unknown_field_in_a_list_switches_that_kind_alone() {
 
 #[tokio::test]
 async fn a_kind_that_the_table_lacks_is_logged_once() {
-    let (f, log) = (Fixture::new().await, Log::capture());
+    let (f, log) = (Fixture::new().await, Log::capture_at(tracing::Level::DEBUG));
     for kind in f.both_kinds().await {
         for _ in 0..2 {
             list(&f.api, &f.picked(&kind).await).await.unwrap();
