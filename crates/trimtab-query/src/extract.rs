@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value as Json;
 
 use crate::{Document, Path, ReadError, Step, Value, Values};
 
@@ -34,6 +35,27 @@ impl<'a> Route<'a> {
         let mut found = Values::new();
         document.read(Walk::new(self, &mut found))?;
         Ok(found)
+    }
+
+    /// Collects the parts of a decoded tree at which [`read`](Self::read) finds something.
+    pub(crate) fn reach<'j>(self, json: &'j Json, found: &mut Vec<&'j Json>) {
+        let mut enter = |inner| self.advance().reach(inner, found);
+        let elements = json.as_array().into_iter().flatten();
+        match self.steps.first() {
+            _ if json.is_null() => {}
+            None => found.push(json),
+            Some(Step::Field(name)) => enter(&json[&**name]),
+            Some(Step::Index(index)) => enter(&json[index]),
+            Some(Step::Any) => elements.for_each(enter),
+            Some(Step::Where { key, value }) => {
+                let condition = Condition::new(self, key, value);
+                let is_met = |element: &&Json| {
+                    let compared = Route::fields(&[key]).read(*element).unwrap_or_default();
+                    element.is_object() && compared.iter().any(|it| condition.is_met_by(it))
+                };
+                elements.filter(is_met).for_each(enter);
+            }
+        }
     }
 
     fn is_done(self) -> bool {
@@ -74,7 +96,16 @@ struct Condition<'a> {
     met_if_absent: bool,
 }
 
-impl Condition<'_> {
+impl<'a> Condition<'a> {
+    /// Of the `[key=value]` that is the next step of `route`.
+    fn new(route: Route<'_>, key: &'a str, value: &'a str) -> Self {
+        Self {
+            key,
+            value,
+            met_if_absent: value.is_empty() || route.zero_filters & 1 == 1,
+        }
+    }
+
     fn is_met_by(self, value: &Value) -> bool {
         match value {
             Value::Absent => self.met_if_absent,
@@ -169,11 +200,7 @@ impl<'de> Visitor<'de> for Walk<'_> {
         let step = self.route.steps.first();
         let condition = match step.filter(|_| self.condition.is_none()) {
             Some(Step::Any) => None,
-            Some(Step::Where { key, value }) => Some(Condition {
-                key,
-                value,
-                met_if_absent: value.is_empty() || self.route.zero_filters & 1 == 1,
-            }),
+            Some(Step::Where { key, value }) => Some(Condition::new(self.route, key, value)),
             Some(&Step::Index(index)) => {
                 if !skip(&mut list, index)?
                     || (list.next_element_seed(Walk::new(route, self.found))?).is_none()

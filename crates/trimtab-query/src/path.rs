@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::{Dialect, Error, syntax};
+use crate::extract::Route;
+use crate::{Error, Zero, syntax};
 
 /// One step from a value to the values inside it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +58,14 @@ impl Path {
         &self.shared.text
     }
 
+    /// The parts of `json` that are at this path, nulls aside. They are the places that a query
+    /// reads, with the contents of lists and objects, which a query does not see.
+    pub fn reach<'j>(&self, json: &'j serde_json::Value) -> Vec<&'j serde_json::Value> {
+        let mut found = Vec::new();
+        Route::path(self).reach(json, &mut found);
+        found
+    }
+
     pub(crate) fn new(steps: Vec<Step>) -> Self {
         let text = syntax::path::print(&steps);
         Self {
@@ -77,8 +86,9 @@ impl Path {
         self.zero_filters
     }
 
-    /// This path as it reads on a kind that may leave zeros out.
-    pub(crate) fn with_zeros_of(&self, dialect: &dyn Dialect) -> Self {
+    /// This path as it reads on a kind that leaves out the zeros for which `zero` has a type, as
+    /// [`Dialect::zero`](crate::Dialect::zero) does. The paths of a resolved query know them already.
+    pub fn with_zeros(&self, zero: impl Fn(&Self) -> Option<Zero>) -> Self {
         let mut path = self.clone();
         for (at, step) in self.steps().iter().enumerate().take(u64::BITS as usize) {
             if let Step::Where { key, value } = step
@@ -86,7 +96,7 @@ impl Path {
             {
                 let list = self.steps().iter().take(at).cloned();
                 let key = list.chain([Step::Any, Step::Field(key.clone())]).collect();
-                if dialect.zero(&key).is_some_and(|z| z.text() == &**value) {
+                if zero(&key).is_some_and(|z| z.text() == &**value) {
                     path.zero_filters |= 1 << at;
                 }
             }

@@ -82,6 +82,18 @@ async fn custom_columns_take_kubectls_paths() {
 }
 
 #[tokio::test]
+async fn a_column_finds_a_zero_that_was_left_out_as_a_selector_does() {
+    let quiet = "spec.containers[tty=false]";
+    let args = format!(
+        "pods --no-headers --field-selector {quiet}.name=proxy \
+         -o custom-columns=A:{quiet}.name,B:{quiet}.resources"
+    );
+    let row = Place::shop().await.get(&args).await.ok();
+    let cells: Vec<_> = row.split_whitespace().collect();
+    assert_eq!(cells, ["app,proxy", r#"{"requests":{"memory":"1Gi"}},{}"#]);
+}
+
+#[tokio::test]
 async fn json_equals_kubectls_from_the_server_and_the_cache() {
     let shop = Place::shop().await;
     for what in [

@@ -181,6 +181,6 @@ fn resolve_path(path: &Path, usage: Usage, dialect: &dyn Dialect) -> Result<Mean
         return Ok(Meaning::local(Key::Label((**key).into()), Missing::Empty));
     }
     let missing = dialect.zero(path).map_or(Missing::Empty, Missing::Zero);
-    let key = Key::Path(path.with_zeros_of(dialect));
+    let key = Key::Path(path.with_zeros(|key| dialect.zero(key)));
     Ok(Meaning::local(key, missing))
 }

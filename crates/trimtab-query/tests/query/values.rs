@@ -1,5 +1,5 @@
 use serde_json::json;
-use trimtab_query::{Key, Query, Value, sort_key};
+use trimtab_query::{Key, Path, Query, Value, Zero, sort_key};
 
 use crate::support::{fields, kind, pod, widget};
 
@@ -19,6 +19,29 @@ fn scalars_are_extracted_as_the_server_prints_them() {
         values[6..],
         [Value::Absent, Value::Composite, Value::Composite]
     );
+}
+
+#[test]
+fn a_missing_list_key_means_the_same_to_a_query_and_in_a_tree() {
+    let object =
+        json!({"a": [{"v": "lacks"}, {"k": false, "v": "has"}, {"k": 2.0, "v": "two"}, 1]});
+    let zero = |_: &Path| Some(Zero::Boolean);
+    for (path, omits_zeros, expected) in [
+        ("a[k=false].v", false, &["has"][..]),
+        ("a[k=false].v", true, &["lacks", "has"]),
+        ("a[k=].v", false, &["lacks"]),
+        ("a[k=2].v", true, &["two"]),
+        ("a[k=other].v", true, &[]),
+    ] {
+        let path: Path = path.parse().unwrap();
+        let path = path.with_zeros(|key| zero(key).filter(|_| omits_zeros));
+        assert_eq!(path.reach(&object), expected, "{path}");
+        let values = Key::Path(path).extract(&object).unwrap();
+        assert_eq!(
+            values[..],
+            expected.iter().map(|it| text(it)).collect::<Vec<_>>()
+        );
+    }
 }
 
 #[test]

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value as Json;
 use trimtab::{
     Kind,
-    query::{Key, Path, Step, Value},
+    query::{Key, Path, Value},
 };
-use trimtab_store::wire::{Encoded, ManagedFields};
+use trimtab_store::wire::{Encoded, ManagedFields, Table};
 
 use crate::get::jsonpath;
 
@@ -39,11 +39,14 @@ impl CustomColumn {
 
     pub(super) fn cell(&self, kind: &Kind, object: Encoded<'_>) -> Result<String> {
         let view = object.serializable(kind, ManagedFields::Keep);
-        let values = Key::Path(self.path.clone()).extract(&view)?;
+        let path = (self.path).with_zeros(|key| Table::builtin().message(kind)?.zero(key));
+        let values = Key::Path(path.clone()).extract(&view)?;
         let mut texts = Vec::new();
         if values.contains(&Value::Composite) {
-            let whole = object.decode(kind, ManagedFields::Keep)?;
-            collect(&whole, self.path.steps(), &mut texts);
+            // A query sees only that a list or an object is there.
+            let whole: Json = object.decode(kind, ManagedFields::Keep)?;
+            let text = |it: &Json| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
+            texts.extend(path.reach(&whole).into_iter().map(text));
         } else {
             texts.extend(values.into_iter().filter_map(|value| match value {
                 Value::Text(text) => Some(text.into_string()),
@@ -54,28 +57,5 @@ impl CustomColumn {
             true => "<none>".to_owned(),
             false => texts.join(","),
         })
-    }
-}
-
-/// A query sees only that a list or an object is there, so printing one takes a decoded tree.
-fn collect(value: &Json, steps: &[Step], texts: &mut Vec<String>) {
-    let elements = value.as_array().into_iter().flatten();
-    match steps.split_first() {
-        _ if value.is_null() => {}
-        None => texts.push(text_of(value)),
-        Some((Step::Field(name), rest)) => collect(&value[&**name], rest, texts),
-        Some((Step::Index(index), rest)) => collect(&value[index], rest, texts),
-        Some((Step::Any, rest)) => elements.for_each(|it| collect(it, rest, texts)),
-        Some((Step::Where { key, value }, rest)) => elements
-            .filter(|it| text_of(&it[&**key]) == **value)
-            .for_each(|it| collect(it, rest, texts)),
-    }
-}
-
-fn text_of(value: &Json) -> String {
-    match value {
-        Json::Null => String::new(),
-        Json::String(text) => text.clone(),
-        other => other.to_string(),
     }
 }

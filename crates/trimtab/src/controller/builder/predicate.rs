@@ -7,7 +7,7 @@ use std::{
 };
 
 use serde_json::Value as Json;
-use trimtab_query::{Dialect, Filter, Key, Kind, Query, Step, Value};
+use trimtab_query::{Dialect, Filter, Key, Kind, Query, Value};
 use trimtab_store::{Object, Probe, wire::ManagedFields};
 
 use super::handler::Failure;
@@ -235,26 +235,5 @@ fn differs(key: &Key, old: &Probe<'_>, new: &Probe<'_>) -> Result<bool> {
     };
     // A query sees no more of a list or an object than that it is there.
     let json = |probe: &Probe<'_>| decode_copy::<Json>(probe.object(), ManagedFields::Keep);
-    Ok(reach(&json(old)?, path.steps()) != reach(&json(new)?, path.steps()))
-}
-
-fn reach<'a>(json: &'a Json, steps: &[Step]) -> Vec<&'a Json> {
-    let Some((step, rest)) = steps.split_first() else {
-        return vec![json];
-    };
-    let elements = json.as_array().into_iter().flatten();
-    let next: Vec<&Json> = match step {
-        Step::Field(name) => json.get(&**name).into_iter().collect(),
-        Step::Index(position) => json.get(position).into_iter().collect(),
-        Step::Any => elements.collect(),
-        // A missing key may be a zero that was left out. Including it costs one run at worst.
-        Step::Where { key, value } => elements
-            .filter(|element| match element.get(&**key) {
-                Some(Json::String(text)) => **text == **value,
-                Some(other) => value.parse::<Json>().is_ok_and(|value| value == *other),
-                None => true,
-            })
-            .collect(),
-    };
-    next.into_iter().flat_map(|it| reach(it, rest)).collect()
+    Ok(path.reach(&json(old)?) != path.reach(&json(new)?))
 }
