@@ -24,13 +24,18 @@ pub(crate) enum Contender {
     #[value(skip)]
     Kubectl,
     Download,
+    /// trimtab at a usual size, beside itself at ten times that.
+    #[value(skip)]
+    Usual,
+    #[value(skip)]
+    Tenfold,
 }
 
 impl Contender {
     /// The program, which lies beside the harness, and its setting.
     fn command(self) -> (&'static str, &'static str) {
         match self {
-            Self::Trimtab => ("peer-trimtab", "default"),
+            Self::Trimtab | Self::Usual | Self::Tenfold => ("peer-trimtab", "default"),
             Self::Go => ("peer-go", "default"),
             Self::GoTuned => ("peer-go", "tuned"),
             Self::GoIndexed => ("peer-go", "indexed"),

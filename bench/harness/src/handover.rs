@@ -97,7 +97,7 @@ async fn hand_over(
     Ok(seconds)
 }
 
-async fn expect(process: &mut Process, wanted: &str) -> Result<()> {
+pub(crate) async fn expect(process: &mut Process, wanted: &str) -> Result<()> {
     let said: String = process.hear().await?;
     ensure!(said == wanted, "it said {said:?}, not {wanted:?}");
     Ok(())

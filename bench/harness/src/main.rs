@@ -11,6 +11,7 @@ mod handover;
 mod operator;
 mod process;
 mod report;
+mod scale;
 mod scopes;
 mod workloads;
 
@@ -47,6 +48,8 @@ enum Command {
     Cli(cli::Options),
     /// Measure the example operator beside the same one in Go and kube-rs
     Operator(operator::Options),
+    /// Measure each feature at a usual size and at ten times that
+    Scale(scale::Options),
     /// Measure what small reads cost in a large cluster
     Scopes(scopes::Options),
     /// Print the table and draw the chart of an earlier run
@@ -96,6 +99,7 @@ async fn run(cli: &Cli, report: &mut Report) -> Result<()> {
         Some(Command::Cli(options)) => cli::run(options, report).await,
         Some(Command::Handover(options)) => handover::run(options, report).await,
         Some(Command::Operator(options)) => operator::run(options, report).await,
+        Some(Command::Scale(options)) => scale::run(options, report).await,
         Some(Command::Scopes(options)) => scopes::run(options, report).await,
         _ => workloads::run(&cli.cache, report).await,
     }

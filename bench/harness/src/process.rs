@@ -105,9 +105,8 @@ impl Process {
         // Both sources fall short: `schedstat` loses threads that end, and `stat` rounds to ticks.
         for thread in fs::read_dir(format!("/proc/{}/task", self.pid))? {
             let thread = thread?;
-            if let Ok(text) = fs::read_to_string(thread.path().join("schedstat")) {
-                self.thread_nanos
-                    .insert(thread.file_name(), number(&text, 0)?);
+            if let Some(nanos) = thread_nanos(&thread.path()) {
+                self.thread_nanos.insert(thread.file_name(), nanos);
             }
         }
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid))?;
@@ -126,6 +125,11 @@ impl Process {
     pub(crate) fn peak_rss(&self) -> Result<f64> {
         memory(&format!("/proc/{}/status", self.pid), "VmHWM:")
     }
+}
+
+/// The CPU time of the thread with this folder in `/proc`, unless it has ended.
+pub(crate) fn thread_nanos(thread: &Path) -> Option<u64> {
+    number(&fs::read_to_string(thread.join("schedstat")).ok()?, 0).ok()
 }
 
 /// The bytes on one line of a file such as `/proc/meminfo`.

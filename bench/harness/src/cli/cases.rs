@@ -19,7 +19,7 @@ pub(super) enum Goal {
     Small,
 }
 
-pub(super) const CASES: [Case; 10] = [
+pub(super) const CASES: [Case; 13] = [
     case("name", "-o name", Goal::BeatKubectl),
     case("json", "-o json", Goal::BeatKubectl),
     case("yaml", "-o yaml", Goal::BeatKubectl),
@@ -30,9 +30,20 @@ pub(super) const CASES: [Case; 10] = [
         "-o custom-columns=NODE:.spec.nodeName,NAME:.metadata.name",
         Goal::None,
     ),
+    case("count", "--count", Goal::None),
+    case(
+        "node",
+        "-o wide --field-selector spec.nodeName={node}",
+        Goal::None,
+    ),
     case(
         "sorted-name",
         "--sort-by .metadata.name -o name",
+        Goal::BeatKubectl,
+    ),
+    case(
+        "sorted-json",
+        "--sort-by .metadata.name -o json",
         Goal::BeatKubectl,
     ),
     case("sorted-table", "--sort-by .spec.nodeName", Goal::None),
@@ -50,10 +61,25 @@ const fn case(name: &'static str, args: &'static str, goal: Goal) -> Case {
 }
 
 impl Case {
+    /// kubectl has no cache, and cannot count.
+    pub(super) fn for_kubectl(&self) -> String {
+        let args = self.args.replace("--from cache ", "");
+        args.replace("--count", "-o name")
+    }
+
+    /// Whether what [`name_in`](Self::name_in) found in the two outputs is the same answer.
+    pub(super) fn agree(&self, ours: &[String], theirs: &[String]) -> bool {
+        match self.name {
+            "count" => ours == [theirs.len().to_string()],
+            _ => ours == theirs,
+        }
+    }
+
     /// The Pod's name, if this line of the output has it.
     pub(super) fn name_in<'a>(&self, line: &'a str) -> Option<&'a str> {
         let name = match self.name {
-            "json" => line.strip_prefix(r#"                "name": "#),
+            "count" => Some(line),
+            "json" | "sorted-json" => line.strip_prefix(r#"                "name": "#),
             "yaml" => line.strip_prefix("    name: "),
             _ => (line.strip_prefix("pod/")).or_else(|| line.split_whitespace().nth(1)),
         };

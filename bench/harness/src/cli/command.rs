@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -25,6 +25,7 @@ pub(super) struct Getter<'a> {
 
 pub(super) struct Outcome {
     pub(super) wall: f64,
+    pub(super) cpu: f64,
     pub(super) peak_rss: f64,
     pub(super) names: Vec<String>,
 }
@@ -43,9 +44,9 @@ impl<'a> Getter<'a> {
 
     /// The output goes to a file, so that no reader competes for the processors.
     pub(super) async fn run(&self, args: &str, case: &Case) -> Result<Outcome> {
-        let [output, peak] = ["output", "peak"].map(|name| self.home.path().join(name));
+        let [output, usage] = ["output", "usage"].map(|name| self.home.path().join(name));
         let mut command = Command::new(GNU_TIME);
-        command.args(["--format=%M", "--output"]).arg(&peak);
+        command.args(["--format=%M %U %S", "--output"]).arg(&usage);
         command
             .arg(&self.program)
             .args(["get", "pods", "-A", "--kubeconfig"])
@@ -78,10 +79,15 @@ impl<'a> Getter<'a> {
         if case.has_ties() {
             names.sort();
         }
-        let peak_rss = fs::read_to_string(peak)?.trim().parse::<f64>()? * 1024.0;
+        let usage = fs::read_to_string(usage)?;
+        let numbers = usage.split_whitespace().flat_map(str::parse::<f64>);
+        let [kibibytes, user, system] = numbers.collect::<Vec<_>>()[..] else {
+            bail!("{GNU_TIME} reported {usage:?}");
+        };
         Ok(Outcome {
             wall,
-            peak_rss,
+            cpu: user + system,
+            peak_rss: kibibytes * 1024.0,
             names,
         })
     }

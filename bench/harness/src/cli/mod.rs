@@ -3,6 +3,7 @@
 mod cases;
 mod command;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -62,6 +63,7 @@ pub(crate) async fn run(options: &Options, report: &mut Report) -> Result<()> {
     let is_wanted =
         |case: &&Case| options.cases.is_empty() || options.cases.contains(&case.name.into());
     for round in 1..=options.rounds {
+        let mut kubectl_ran = HashMap::new();
         for case in CASES.iter().filter(is_wanted) {
             eprintln!("round {round}: {}", case.name);
             let floor = match case.goal {
@@ -69,35 +71,41 @@ pub(crate) async fn run(options: &Options, report: &mut Report) -> Result<()> {
                 _ => None,
             };
             let ours = trimtab.run(case.args, case).await?;
-            let theirs = kubectl
-                .run(&case.args.replace("--from cache", ""), case)
-                .await?;
+            let args = case.for_kubectl();
+            let theirs = match kubectl_ran.get(&args) {
+                Some(outcome) => outcome,
+                None => {
+                    let outcome = kubectl.run(&args, case).await?;
+                    kubectl_ran.entry(args).or_insert(outcome)
+                }
+            };
             ensure!(
                 !theirs.names.is_empty(),
                 "{}: kubectl printed no Pods",
                 case.name
             );
             ensure!(
-                ours.names == theirs.names,
+                case.agree(&ours.names, &theirs.names),
                 "{}: trimtab's {} names are not kubectl's {}",
                 case.name,
                 ours.names.len(),
                 theirs.names.len()
             );
-            record(section, case, [ours, theirs], floor);
+            record(section, case, [&ours, theirs], floor);
         }
     }
     cluster.stop().await;
     Ok(())
 }
 
-fn record(section: &mut Section, case: &Case, [ours, theirs]: [Outcome; 2], floor: Option<f64>) {
+fn record(section: &mut Section, case: &Case, [ours, theirs]: [&Outcome; 2], floor: Option<f64>) {
     let row = |what: &str| format!("{}: {what}", case.name);
     let times = |times| (case.goal == Goal::BeatKubectl).then_some(Target::Times(times));
     let wall = Seconds.of(row("wall time")).target(times(5.0));
     let memory = Bytes.of(row("peak RSS")).target(times(10.0));
-    for (who, outcome) in [(Contender::Trimtab, &ours), (Contender::Kubectl, &theirs)] {
+    for (who, outcome) in [(Contender::Trimtab, ours), (Contender::Kubectl, theirs)] {
         section.record(wall.clone(), who, outcome.wall);
+        section.record(Seconds.of(row("CPU")), who, outcome.cpu);
         section.record(memory.clone(), who, outcome.peak_rss);
     }
     if let Some(floor) = floor {

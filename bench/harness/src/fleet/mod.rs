@@ -24,7 +24,7 @@ pub(crate) use secrets::{PAYLOAD_BYTES, secret_name};
 const OBJECTS_PER_NAMESPACE: usize = 200;
 
 /// An etcd key and the JSON under it.
-type Stored = (String, String);
+pub(crate) type Stored = (String, String);
 
 /// A loaded control plane, whose data stays in a folder under `dir` if there is one.
 pub(crate) async fn start(dir: Option<&Path>, kind: Kind, count: usize) -> Result<Cluster> {

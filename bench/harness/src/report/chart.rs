@@ -33,7 +33,9 @@ impl Report {
             let judged = section.rows.iter().filter_map(|row| {
                 Some((
                     row,
-                    row.measure.target?,
+                    row.measure
+                        .target
+                        .filter(|it| !matches!(it, Target::Growth(_)))?,
                     row.verdict.ratio?,
                     row.verdict.met?,
                 ))

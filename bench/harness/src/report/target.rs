@@ -24,6 +24,8 @@ pub(crate) enum Target {
     KubeRs,
     /// No more than this, whatever the peers do.
     AtMost(f64),
+    /// At ten times the usual size, no more than this many times the usual cost.
+    Growth(f64),
 }
 
 impl fmt::Display for Target {
@@ -34,6 +36,7 @@ impl fmt::Display for Target {
             Self::GoDefault => f.write_str("1x go"),
             Self::KubeRs => f.write_str("1x kube-rs"),
             Self::AtMost(limit) => write!(f, "at most {limit}"),
+            Self::Growth(limit) => write!(f, "at most {limit}x"),
         }
     }
 }
@@ -50,6 +53,12 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     pub(super) fn new(measure: &Measure, medians: &BTreeMap<Contender, f64>) -> Self {
+        if let (Some(usual), Some(tenfold)) = (
+            medians.get(&Contender::Usual),
+            medians.get(&Contender::Tenfold),
+        ) {
+            return Self::of_growth(measure, tenfold / usual);
+        }
         let Some(&ours) = medians.get(&Contender::Trimtab) else {
             return Self::default();
         };
@@ -68,6 +77,7 @@ impl Verdict {
             Target::Times(times) | Target::TimesOrFloor(times) => beats(times),
             Target::GoDefault | Target::KubeRs => beats(1.0),
             Target::AtMost(limit) => Some(ours <= limit),
+            Target::Growth(_) => None,
         });
         Self {
             against: best.map(|(who, _)| *who),
@@ -75,6 +85,17 @@ impl Verdict {
                 .map(|(_, theirs)| theirs / ours)
                 .filter(|r| r.is_finite() && *r > 0.0),
             met,
+        }
+    }
+
+    fn of_growth(measure: &Measure, ratio: f64) -> Self {
+        Self {
+            against: Some(Contender::Usual),
+            ratio: Some(ratio).filter(|ratio| ratio.is_finite()),
+            met: match measure.target {
+                Some(Target::Growth(limit)) => Some(ratio <= limit),
+                _ => None,
+            },
         }
     }
 }
