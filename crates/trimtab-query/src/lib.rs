@@ -34,7 +34,7 @@ pub use error::{Error, SyntaxError};
 pub use filter::{Clause, Filter, ServerSelectors, Term};
 pub use key::Key;
 pub use kind::Kind;
-pub use order::{SortKey, sort_key};
+pub use order::{SortKey, magnitude, sort_key};
 pub use path::{Path, Step};
 pub use query::{Query, SelectorStrings};
 pub use schema::Schema;

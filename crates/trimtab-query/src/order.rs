@@ -21,6 +21,14 @@ impl Measure {
             .or_else(|| parse_time(text).map(Self::Time))
     }
 
+    /// See [`magnitude`].
+    pub(crate) fn magnitude(&self) -> i64 {
+        match self {
+            Self::Number(number) => number.magnitude(),
+            Self::Time(time) => time.as_microsecond(),
+        }
+    }
+
     /// How `text` compares with this measure, if it is one of the same sort.
     pub(crate) fn place(&self, text: &str) -> Option<Ordering> {
         match self {
@@ -28,6 +36,12 @@ impl Measure {
             Self::Time(bound) => Some(parse_time(text)?.cmp(bound)),
         }
     }
+}
+
+/// A coarse place for a number, quantity or timestamp: of two that an order test can compare, the
+/// larger never has the smaller magnitude. See [`Clause::span`](crate::Clause::span).
+pub fn magnitude(text: &str) -> Option<i64> {
+    Measure::parse(text).as_ref().map(Measure::magnitude)
 }
 
 fn parse_time(text: &str) -> Option<Timestamp> {
@@ -82,6 +96,20 @@ impl Decimal {
             exponent,
             digits,
         })
+    }
+
+    /// The exponent and the leading digits, as one integer.
+    fn magnitude(&self) -> i64 {
+        const DIGITS: usize = 15;
+        let size = match self.exponent {
+            ..=-1000 => 0,
+            1000.. => i64::MAX,
+            exponent => {
+                let digits = self.digits.iter().chain(&[0; DIGITS]).take(DIGITS);
+                digits.fold(exponent + 1000, |size, &digit| size * 10 + i64::from(digit))
+            }
+        };
+        size * i64::from(self.sign)
     }
 }
 

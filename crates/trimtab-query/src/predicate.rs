@@ -78,6 +78,17 @@ impl Predicate {
         }
     }
 
+    /// The least and the greatest magnitude that an order test can accept.
+    pub(crate) fn span(&self) -> Option<(i64, i64)> {
+        let Self::Order(comparison, bound) = self else {
+            return None;
+        };
+        Some(match comparison.allows(Ordering::Greater) {
+            true => (bound.measure.magnitude(), i64::MAX),
+            false => (i64::MIN, bound.measure.magnitude()),
+        })
+    }
+
     pub(crate) fn is_empty_set(&self) -> bool {
         matches!(self, Self::In(set) if set.is_empty())
     }

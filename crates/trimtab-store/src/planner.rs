@@ -57,7 +57,8 @@ impl fmt::Display for Plan {
 struct Check<'a> {
     term: &'a Term,
     column: Option<&'a Column>,
-    /// The groups for which the term holds, sorted, where finding them was worth it.
+    /// The groups for which the term holds, sorted, where finding them was worth it. Those that
+    /// fail another term of the clause may be left out.
     groups: Option<GroupIds>,
 }
 
@@ -77,17 +78,20 @@ impl<'a> Check<'a> {
         }
     }
 
-    /// Decides the term for each distinct value, if there are fewer than candidates.
-    fn decide_groups(&mut self, candidates: usize) {
-        let Some(column) = self
-            .column
-            .filter(|column| column.group_count() < candidates)
-        else {
+    /// Decides the term for each distinct value that may pass, if there are fewer than candidates.
+    fn decide_groups(&mut self, clause: &Clause, candidates: usize) {
+        let Some(column) = self.column.filter(|_| self.groups.is_none()) else {
             return;
         };
         let holds = |&id: &u32| self.term.holds(&column.group(id).values);
-        self.groups
-            .get_or_insert_with(|| sorted(column.group_ids().filter(holds)));
+        self.groups = match clause.span(self.term) {
+            Some(span) => {
+                let within: GroupIds = column.groups_within(span).take(candidates).collect();
+                (within.len() < candidates).then(|| sorted(within.into_iter().filter(holds)))
+            }
+            None => (column.group_count() < candidates)
+                .then(|| sorted(column.group_ids().filter(holds))),
+        };
     }
 
     /// The slots that may match. Unreadable objects are among them, so that they are reported.
@@ -237,7 +241,7 @@ impl Store {
             .min()
             .unwrap_or(self.len());
         for check in &mut checks {
-            check.decide_groups(fewest);
+            check.decide_groups(clause, fewest);
             fewest = fewest.min(check.size().unwrap_or(fewest));
         }
         checks.sort_by_key(|check| check.size().unwrap_or(usize::MAX));

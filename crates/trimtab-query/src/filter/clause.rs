@@ -1,6 +1,7 @@
 //! Terms that must all hold, and their split between the server and the client.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
@@ -53,6 +54,17 @@ impl Clause {
     /// The only names that can match, as for [`namespaces`](Self::namespaces).
     pub fn names(&self) -> Option<Vec<&str>> {
         self.pinned(&Key::Name)
+    }
+
+    /// If `term` is an order test, a range that has the [`magnitude`](crate::magnitude) of some
+    /// value of every matching object. It may be empty. A sorted index can then find candidates.
+    pub fn span(&self, term: &Term) -> Option<RangeInclusive<i64>> {
+        let own = term.span()?;
+        // With several values, each test may be passed by another.
+        let alike = (self.terms.iter()).filter(|it| it.key == term.key && it.key.is_single());
+        let narrow = |(a, b): (i64, i64), (c, d): (i64, i64)| (a.max(c), b.min(d));
+        let (least, greatest) = alike.filter_map(Term::span).fold(own, narrow);
+        Some(least..=greatest)
     }
 
     fn pinned(&self, key: &Key) -> Option<Vec<&str>> {

@@ -58,6 +58,11 @@ impl Term {
         self.allowed().filter(|_| !self.accepts_absent())
     }
 
+    /// The magnitudes of which an object needs one, where this is an order test that needs a value.
+    pub(super) fn span(&self) -> Option<(i64, i64)> {
+        (self.predicate.span()).filter(|_| !self.negated && !self.accepts_absent())
+    }
+
     /// The members of a set that is not negated.
     pub(super) fn allowed(&self) -> Option<&[Box<str>]> {
         match &self.predicate {

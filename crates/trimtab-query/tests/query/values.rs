@@ -1,5 +1,5 @@
 use serde_json::json;
-use trimtab_query::{Key, Path, Query, Value, Zero, sort_key};
+use trimtab_query::{Key, Path, Query, Value, Zero, magnitude, sort_key};
 
 use crate::support::{fields, kind, pod, widget};
 
@@ -41,6 +41,21 @@ fn a_missing_list_key_means_the_same_to_a_query_and_in_a_tree() {
             values[..],
             expected.iter().map(|it| text(it)).collect::<Vec<_>>()
         );
+    }
+}
+
+#[test]
+fn a_larger_value_never_has_a_smaller_magnitude() {
+    let numbers = "-1e2000 -9e998 -1Ki -1k -1 -1e-999 -1e-2000 0 9e-2000 1e-1001 9e-1001 1e-1000 1n 999m 1 \
+                   1.0000000000000001 9 10 1k 1Ki 8Ei 9.9e998 1e999 9e999 1e2000";
+    let times = "0001-01-01 1969-12-31T23:59:59.9999999Z 1970-01-01 2030-01-01T01:00:00+02:00 \
+                 2030-01-01T00:00:00Z 9999-01-01";
+    for ascending in [numbers, times] {
+        let places: Vec<_> = ascending
+            .split(' ')
+            .map(|it| magnitude(it).unwrap())
+            .collect();
+        assert!(places.is_sorted(), "{places:?}");
     }
 }
 

@@ -1,10 +1,10 @@
 //! One index: for each slot its values, and for each value its slots.
 
-use std::hash::BuildHasher;
+use std::{collections::BTreeSet, hash::BuildHasher, ops::RangeInclusive, sync::OnceLock};
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet, HashTable};
 use smallvec::SmallVec;
-use trimtab_query::{Key, Value, Values};
+use trimtab_query::{Key, Value, Values, magnitude};
 
 use crate::store::Slot;
 
@@ -33,6 +33,8 @@ pub(crate) struct Column {
     by_values: HashTable<u32>,
     /// For each text, the groups that have it among several values.
     among_several: HashMap<Box<str>, HashSet<u32>>,
+    /// The groups by the magnitudes of their values. The first order test makes it.
+    by_magnitude: OnceLock<BTreeSet<(i64, u32)>>,
     hasher: DefaultHashBuilder,
 }
 
@@ -48,6 +50,7 @@ impl Column {
             free_groups: Vec::new(),
             by_values: HashTable::new(),
             among_several: HashMap::new(),
+            by_magnitude: OnceLock::new(),
             hasher: DefaultHashBuilder::default(),
         }
     }
@@ -83,6 +86,15 @@ impl Column {
             .into_iter()
             .chain(self.among_several.get(text).into_iter().flatten())
             .copied()
+    }
+
+    /// A group comes once for each magnitude in `span` that it has.
+    pub(crate) fn groups_within(&self, span: RangeInclusive<i64>) -> impl Iterator<Item = u32> {
+        let places = |id| magnitudes(&self.group(id).values, id);
+        let sorted =
+            (self.by_magnitude).get_or_init(|| self.group_ids().flat_map(places).collect());
+        let from_least = sorted.range((*span.start(), 0)..);
+        from_least.map_while(move |(magnitude, id)| span.contains(magnitude).then_some(*id))
     }
 
     /// `None` records that the values could not be read.
@@ -149,6 +161,9 @@ impl Column {
                 .or_default()
                 .insert(id);
         }
+        if let Some(sorted) = self.by_magnitude.get_mut() {
+            sorted.extend(magnitudes(&values, id));
+        }
         self.groups[id as usize].values = values;
         let rehash = |&id: &u32| hash_values(&self.hasher, &self.groups[id as usize].values);
         self.by_values.insert_unique(hash, id, rehash);
@@ -170,6 +185,11 @@ impl Column {
                 self.among_several.remove(text);
             }
         }
+        if let Some(sorted) = self.by_magnitude.get_mut() {
+            for place in magnitudes(&values, id) {
+                sorted.remove(&place);
+            }
+        }
         self.free_groups.push(id);
     }
 }
@@ -181,12 +201,17 @@ fn hash_values(hasher: &DefaultHashBuilder, values: &[Value]) -> u64 {
     }
 }
 
+fn magnitudes(values: &[Value], group: u32) -> impl Iterator<Item = (i64, u32)> {
+    texts(values).filter_map(move |text| Some((magnitude(text)?, group)))
+}
+
 fn texts_among_several(values: &[Value]) -> impl Iterator<Item = &str> {
-    values
-        .iter()
-        .filter(|_| values.len() > 1)
-        .filter_map(|value| match value {
-            Value::Text(text) => Some(&**text),
-            _ => None,
-        })
+    texts(values).filter(|_| values.len() > 1)
+}
+
+fn texts(values: &[Value]) -> impl Iterator<Item = &str> {
+    values.iter().filter_map(|value| match value {
+        Value::Text(text) => Some(&**text),
+        _ => None,
+    })
 }

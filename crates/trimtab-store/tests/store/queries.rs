@@ -100,7 +100,8 @@ fn any_widget(rng: &mut Rng, namespace: &str, name: &str) -> Value {
 fn and_any_term(rng: &mut Rng, query: Query) -> Query {
     let (label, path) = (format!("l{}", rng.u8(..3)), rng.choice(PATHS).unwrap());
     let set = [text(rng), text(rng)];
-    match rng.u8(..14) {
+    let (ordered, bound) = (rng.choice(&PATHS[3..]).unwrap(), rng.u8(..12));
+    match rng.u8(..17) {
         0 => query.label_eq(&label, set[0]),
         1 => query.label_not_in(&label, set),
         2 => query.label_exists(&label),
@@ -113,7 +114,11 @@ fn and_any_term(rng: &mut Rng, query: Query) -> Query {
         10 => query.field_not_in(path, set),
         11 => query.field_exists(path),
         12 => query.field_absent(path),
-        _ => query.field_lt(rng.choice(&PATHS[3..]).unwrap(), rng.u8(..12)),
+        13 => query.field_lt(ordered, bound),
+        14 => query.field_ge(ordered, bound),
+        _ => query
+            .field_gt(ordered, bound)
+            .field_le(ordered, rng.u8(..12)),
     }
 }
 
