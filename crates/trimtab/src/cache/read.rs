@@ -264,6 +264,17 @@ impl KindCache {
         }
     }
 
+    /// A replay holds up the watch, so in a large store it must not read every object.
+    pub(super) async fn index_for_replay(self: &Arc<Self>, filter: &Filter) {
+        let lacks_index = {
+            let store = &self.state.read().store;
+            store.len() > INDEXED_IN_PLACE && !filter.keys().all(|key| store.is_indexed(key))
+        };
+        if lacks_index {
+            Box::pin(self.build_indexes(filter.keys().collect())).await;
+        }
+    }
+
     /// Builds from a snapshot, so that the watch and other reads go on meanwhile.
     async fn build_indexes(self: &Arc<Self>, keys: SmallVec<[&Key; 4]>) {
         let _single_flight = self.building_indexes.lock().await;

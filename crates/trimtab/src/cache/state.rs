@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
+use trimtab_query::Filter;
 use trimtab_store::{Object, Probe, Revision, Store, wire::Encoded};
 
 use super::{
@@ -105,6 +106,18 @@ impl State {
             objects.sort_by(|left, right| left.key().cmp(right.key()));
         }
         objects
+    }
+
+    /// Of what the watch last said: the objects that match, and those that own writes hide from the
+    /// indexes, untested. `None` if an index is missing or an object cannot be read.
+    pub(super) fn watched_by_index(&self, filter: &Filter) -> Option<(Vec<Object>, Vec<Object>)> {
+        if !filter.keys().all(|key| self.store.is_indexed(key)) {
+            return None;
+        }
+        let (mut matching, written) = (self.store.select(filter).ok()?, &self.overlay.entries);
+        matching.retain(|object| !written.contains_key(&Range::of(object)));
+        let hidden = written.values().filter_map(|entry| entry.watched.clone());
+        Some((matching, hidden.collect()))
     }
 
     /// Whether the change of `key` at `revision`, or a later one, has already been applied.

@@ -66,25 +66,27 @@ impl KindCache {
         let idle: Vec<Range> = {
             let listeners = self.listeners.lock();
             let namespaced = self.resource().namespaced;
-            let followed: HashSet<_> = (listeners.iter())
-                .flat_map(|listener| listener.interest.ranges(namespaced))
-                .collect();
-            let serving = |&range: &Range<&str>| state.feeds.serving(self.feed_range(state, range));
-            let pinned: HashSet<_> = followed
-                .iter()
-                .filter_map(serving)
-                .map(|(own, _)| own)
-                .collect();
-            let is_followed = |own: &Range| {
-                pinned.contains(own) || own.as_ref().enclosing().any(|it| followed.contains(&it))
+            let mut unseen = (listeners.iter()).flat_map(|it| it.interest.ranges(namespaced));
+            let (mut followed, mut pinned) = (HashSet::new(), HashSet::<&Range>::new());
+            // Looks at no more listeners than it must: the first of thousands often settles it.
+            let mut is_followed = |own: &Range| {
+                while !pinned.contains(own)
+                    && !own.as_ref().enclosing().any(|it| followed.contains(&it))
+                {
+                    let Some(range) = unseen.next() else {
+                        return false;
+                    };
+                    if followed.insert(range) {
+                        let serving = state.feeds.serving(self.feed_range(state, range));
+                        pinned.extend(serving.map(|(own, _)| own));
+                    }
+                }
+                true
             };
-            let unread = state
-                .feeds
-                .0
-                .iter()
-                .filter(|(_, feed)| !feed.used.load(Relaxed));
-            let idle = unread.map(|(own, _)| own).filter(|own| !is_followed(own));
-            idle.filter(|own| own.as_ref().overlaps(range))
+            let unread = (state.feeds.0.iter()).filter(|(_, feed)| !feed.used.load(Relaxed));
+            unread
+                .map(|(own, _)| own)
+                .filter(|own| own.as_ref().overlaps(range) && !is_followed(own))
                 .cloned()
                 .collect()
         };

@@ -136,6 +136,7 @@ impl<K> Subscription<K> {
                     if let Some((period, at)) = &mut self.resync
                         && *at <= Instant::now()
                     {
+                        attached.kind.index_for_replay(&attached.filter).await;
                         *at = next_resync(*period);
                         attached.replay(&attached.kind.state.read(), Event::Resynced);
                     }
@@ -174,6 +175,7 @@ async fn attach(cache: Cache, request: Request) -> Result<Attached> {
         .resolve(|dialect| request.query.resolve(dialect))
         .await?;
     kind.check_kept(request.check_view, Want::Filter(&filter))?;
+    kind.index_for_replay(&filter).await;
     kind.mutate(|state| {
         if !request.within_scope {
             kind.check_within_scope(state, Want::Filter(&filter))?;
@@ -189,7 +191,7 @@ async fn attach(cache: Cache, request: Request) -> Result<Attached> {
             .iter()
             .map(|r| r.owned())
             .collect();
-        let subscriber = Subscriber {
+        let mut subscriber = Subscriber {
             listener,
             ranges,
             inbox: inbox.clone(),
@@ -198,8 +200,6 @@ async fn attach(cache: Cache, request: Request) -> Result<Attached> {
             is_synced: false,
             told_of: None,
         };
-        state.subscribers.push(subscriber);
-        state.feeds_changed = true;
         let attached = Attached {
             kind: kind.clone(),
             listener,
@@ -207,12 +207,31 @@ async fn attach(cache: Cache, request: Request) -> Result<Attached> {
             inbox,
         };
         attached.replay(state, Event::Added);
+        kind.serve(state, &mut subscriber);
+        state.subscribers.push(subscriber);
         Ok(attached)
     })
 }
 
 impl Attached {
     fn replay(&self, state: &State, event: fn(Object) -> Event) {
+        let (matching, untested) = state
+            .watched_by_index(&self.filter)
+            .unwrap_or_else(|| (Vec::new(), self.watched_in_range(state)));
+        matching
+            .into_iter()
+            .for_each(|it| self.inbox.push(event(it)));
+        for object in untested {
+            let matches = Probe::new(&object, state.store.functions()).matches(&self.filter);
+            match matches {
+                Ok(true) => self.inbox.push(event(object)),
+                Ok(false) => {}
+                Err(error) => self.inbox.fail(error.into()),
+            }
+        }
+    }
+
+    fn watched_in_range(&self, state: &State) -> Vec<Object> {
         let mut ranges = self.kind.ranges_of(Want::Filter(&self.filter));
         ranges.sort_unstable();
         ranges.dedup();
@@ -221,18 +240,8 @@ impl Attached {
                 .enclosing()
                 .all(|around| around == *range || ranges.binary_search(&around).is_err())
         };
-        for object in ranges
-            .iter()
-            .filter(|r| is_widest(r))
-            .flat_map(|r| state.watched_in(*r))
-        {
-            let matches = Probe::new(&object, state.store.functions()).matches(&self.filter);
-            match matches {
-                Ok(true) => self.inbox.push(event(object)),
-                Ok(false) => {}
-                Err(error) => self.inbox.fail(error.into()),
-            }
-        }
+        let widest = ranges.iter().filter(|range| is_widest(range));
+        widest.flat_map(|range| state.watched_in(*range)).collect()
     }
 }
 
@@ -255,34 +264,38 @@ impl KindCache {
     pub(in crate::cache) fn serve_subscribers(self: &Arc<Self>, state: &mut State) {
         let mut subscribers = std::mem::take(&mut state.subscribers);
         for subscriber in &mut subscribers {
-            let namespaces = state.namespaces.clone();
-            let outside = (subscriber.ranges.iter().map(Range::as_ref))
-                .find(|&range| !subscriber.within_scope && state.is_outside(range));
-            let was_outside = std::mem::replace(&mut subscriber.is_outside, outside.is_some());
-            if let Some(range) = outside.filter(|_| !was_outside) {
-                subscriber.inbox.fail(self.outside_scope(range));
-            }
-            let (mut is_ready, mut trouble) = (outside.is_none(), None);
-            for range in &subscriber.ranges {
-                for range in Self::clip(namespaces.as_deref(), range.as_ref()) {
-                    let Some(feed) = self.feed_for(state, range) else {
-                        continue;
-                    };
-                    is_ready &= matches!(feed.readiness(), Readiness::Ready);
-                    let news = feed
-                        .trouble()
-                        .filter(|it| it.is_lasting && Some(it.since) > subscriber.told_of);
-                    trouble = news.map(|it| (it.since, it.error.clone())).or(trouble);
-                }
-            }
-            if let Some((since, error)) = trouble {
-                subscriber.told_of = Some(since);
-                subscriber.inbox.fail(error);
-            }
-            if is_ready && !std::mem::replace(&mut subscriber.is_synced, true) {
-                subscriber.inbox.push(Event::Synced);
-            }
+            self.serve(state, subscriber);
         }
         state.subscribers = subscribers;
+    }
+
+    fn serve(self: &Arc<Self>, state: &mut State, subscriber: &mut Subscriber) {
+        let namespaces = state.namespaces.clone();
+        let outside = (subscriber.ranges.iter().map(Range::as_ref))
+            .find(|&range| !subscriber.within_scope && state.is_outside(range));
+        let was_outside = std::mem::replace(&mut subscriber.is_outside, outside.is_some());
+        if let Some(range) = outside.filter(|_| !was_outside) {
+            subscriber.inbox.fail(self.outside_scope(range));
+        }
+        let (mut is_ready, mut trouble) = (outside.is_none(), None);
+        for range in &subscriber.ranges {
+            for range in Self::clip(namespaces.as_deref(), range.as_ref()) {
+                let Some(feed) = self.feed_for(state, range) else {
+                    continue;
+                };
+                is_ready &= matches!(feed.readiness(), Readiness::Ready);
+                let news = feed
+                    .trouble()
+                    .filter(|it| it.is_lasting && Some(it.since) > subscriber.told_of);
+                trouble = news.map(|it| (it.since, it.error.clone())).or(trouble);
+            }
+        }
+        if let Some((since, error)) = trouble {
+            subscriber.told_of = Some(since);
+            subscriber.inbox.fail(error);
+        }
+        if is_ready && !std::mem::replace(&mut subscriber.is_synced, true) {
+            subscriber.inbox.push(Event::Synced);
+        }
     }
 }

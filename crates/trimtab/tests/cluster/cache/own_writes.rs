@@ -37,6 +37,14 @@ async fn gets_lists_and_indexes_see_writes_but_events_come_from_the_watch() {
     assert!(f.names(&f.here().label_eq("v", "1")).await.is_empty());
     assert_eq!(f.proxy.count(|it| !it.is_write()), 0);
     assert_quiet(&mut events).await;
+    // The indexes hold the own writes, which a replay must see past.
+    for (value, expected) in [("1", &["added a", "synced"][..]), ("new", &["synced"])] {
+        let mut late = f
+            .client
+            .of::<ConfigMap>()
+            .subscribe(&f.here().label_eq("v", value));
+        assert_eq!(take(&mut late, expected.len()).await, expected);
+    }
 
     hold.remove();
     let expected = ["changed a".to_owned(), format!("added {}", made.name())];

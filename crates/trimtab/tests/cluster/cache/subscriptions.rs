@@ -78,6 +78,8 @@ async fn a_slow_subscriber_gets_merged_changes_and_holds_nobody_up() {
     let mut quick = f
         .follow(&f.here().field_in("metadata.name", ["busy", "last"]))
         .await;
+    let indexes = f.status(&maps()).indexes;
+    assert_eq!(indexes.len(), 2, "a replay read every object: {indexes:?}");
     let filler_api = f.outside.api(&maps(), &f.ns);
     let by_label = kube::api::ListParams::default().labels("v=1");
     let delete = kube::api::DeleteParams::default();
