@@ -1,7 +1,12 @@
 //! Writing `tracing` events to standard error.
 
-use std::io::{IsTerminal, stderr};
+use std::{
+    backtrace::{Backtrace, BacktraceStatus},
+    io::{IsTerminal, stderr},
+    panic,
+};
 
+use tracing::Level;
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use crate::{Error, Result};
@@ -13,7 +18,7 @@ pub enum LogFormat {
     #[default]
     #[value(alias = "console")]
     Text,
-    /// One JSON object a line.
+    /// One JSON object a line, panics included.
     Json,
 }
 
@@ -46,7 +51,25 @@ pub fn init_logs(format: LogFormat, level: &str) -> Result<()> {
     // This fails only where a subscriber is set, and that one is to stay.
     let _ = match format {
         LogFormat::Text => logs.with_ansi(stderr().is_terminal()).try_init(),
-        LogFormat::Json => logs.json().flatten_event(true).try_init(),
+        LogFormat::Json => (logs.json().flatten_event(true).try_init()).map(|()| log_panics()),
     };
     Ok(())
+}
+
+/// The standard report of a panic is plain text, which a collector of JSON lines may drop.
+fn log_panics() {
+    let standard = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !tracing::enabled!(Level::ERROR) {
+            return standard(panic);
+        }
+        let backtrace = Backtrace::capture();
+        let is_captured = backtrace.status() == BacktraceStatus::Captured;
+        tracing::error!(
+            location = panic.location().map(display),
+            backtrace = is_captured.then_some(display(&backtrace)),
+            "panicked: {}",
+            panic.payload_as_str().unwrap_or("no message")
+        );
+    }));
 }

@@ -168,6 +168,23 @@ async fn a_second_signal_ends_the_process_at_once() {
     assert_eq!(a.exit_code().await, Some(1));
 }
 
+#[tokio::test]
+async fn a_panic_is_logged_as_json_with_its_place_and_its_task() {
+    if let Some((manager, _)) = as_replica() {
+        let fail = async |_| -> trimtab::Result<()> { panic!("out of\ncheese") };
+        return manager.task("mouse", fail).run().await.unwrap();
+    }
+    let site = Site::new().await;
+    let proxy = site.proxy().await;
+    let a = Replica::spawn(&site, &proxy, &[]);
+    a.until_logged("a task failed").await;
+    let logs = a.logs.lock().clone();
+    assert!(logs.iter().all(Value::is_object), "{logs:?}");
+    let line = a.until_logged("panicked: out of\ncheese").await;
+    assert!(line["location"].as_str().unwrap().contains(file!()));
+    assert_eq!(line["span"]["name"], "task");
+}
+
 fn block_for_ever() {
     tracing::info!("blocked");
     loop {
