@@ -1,9 +1,12 @@
 //! Deleting with the real garbage collector: propagation, grace periods and children.
 
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use k8s_openapi::api::{
+    coordination::v1::Lease,
+    core::v1::{ConfigMap, Pod},
+};
 use serde_json::{Value, json};
 use trimtab::{
-    Action, Context, Controller, Object, Result,
+    Action, Client, Context, Controller, Object, Result,
     client::{DeleteOptions, Deletion, Propagation},
     controller::Running,
     kind_of,
@@ -118,6 +121,53 @@ async fn a_child_in_another_namespace_is_orphaned_too_and_set_free() {
     until_gone(&f, "owner").await;
     let child = far.stored(&kind, "child").await;
     assert_eq!(child["metadata"]["labels"], json!({ "v": "1" }));
+}
+
+#[tokio::test]
+async fn children_in_another_namespace_go_as_asked_while_their_controller_was_down() {
+    let reconcile = async |_: Object<ConfigMap>, ctx: Context| -> Result<Action> {
+        ctx.apply_owned(ctx.extension::<Value>()?).await?;
+        Ok(Action::Done)
+    };
+    let prune = async |_: Object<ConfigMap>, ctx: Context| -> Result<Action> {
+        // It is refused if the children are to stay.
+        let _ = ctx.prune::<ConfigMap>(None::<&str>).await;
+        Ok(Action::Done)
+    };
+    let case = async |propagation, prunes: bool, labels: Value| {
+        let (f, far, kind) = (fixture().await, fixture().await, maps());
+        let start = || {
+            let mut family = Controller::of::<ConfigMap>("family")
+                .matching(f.here().named("owner"))
+                .with(named(&kind, (&far.ns, "child"), valued("1")))
+                .owns_by_label::<ConfigMap>();
+            if prunes {
+                family = family.finalizer("trimtab.test/prune", prune);
+            }
+            let client = Client::new(f.proxy.config()).unwrap();
+            family.reconcile(reconcile).start(&client)
+        };
+        f.put("owner", "1").await;
+        let running = start();
+        far.until_value("child", Some("1")).await;
+        running.stop().await;
+        delete_owner(&f, propagation).await;
+        let finalizers = async || f.stored(&kind, "owner").await["metadata"]["finalizers"].take();
+        let are_ours = |names: &Value| names.as_array().unwrap().len() == 1 + usize::from(prunes);
+        eventually("the collector is done", finalizers, are_ours).await;
+
+        let _running = start();
+        until_gone(&f, "owner").await;
+        let child = far.stored(&kind, "child").await;
+        assert_eq!(child["metadata"]["labels"], labels, "{propagation:?}");
+        assert_eq!(f.client.live().count::<Lease>(&f.here()).await.unwrap(), 0);
+    };
+    tokio::join!(
+        case(Propagation::Orphan, false, json!({ "v": "1" })),
+        case(Propagation::Orphan, true, json!({ "v": "1" })),
+        case(Propagation::Background, false, Value::Null),
+        case(Propagation::Foreground, false, Value::Null),
+    );
 }
 
 #[tokio::test]

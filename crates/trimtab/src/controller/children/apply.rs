@@ -11,6 +11,7 @@ use super::{
     desired::{self, Desired},
     owner::{self, Ownership},
     settled::Settled,
+    witness,
 };
 use crate::{
     Error, Objects, Result,
@@ -182,6 +183,7 @@ impl<'a> Child<'a> {
         };
         let Some(found) = found else {
             self.check_may_create()?;
+            self.before_marking().await?;
             let created = self.send(&[("resourceVersion", IF_ABSENT)]).await?;
             return Ok((created, Effect::Created));
         };
@@ -208,6 +210,7 @@ impl<'a> Child<'a> {
                 if self.context.owner_now(self.owner).await?.is_terminating() {
                     return Err(self.owner_is_going());
                 }
+                self.before_marking().await?;
                 self.send(&[same_object, ("resourceVersion", found.resource_version())])
                     .await?
             }
@@ -234,6 +237,13 @@ impl<'a> Child<'a> {
             return Err(self.owner_is_going());
         }
         Ok(())
+    }
+
+    async fn before_marking(&self) -> Result<()> {
+        match self.is_in_reach {
+            true => Ok(()),
+            false => witness::summon(self.context, self.owner).await,
+        }
     }
 
     fn owner_is_going(&self) -> Error {

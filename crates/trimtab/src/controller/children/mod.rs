@@ -6,6 +6,7 @@ mod fields;
 mod owner;
 mod prune;
 mod settled;
+mod witness;
 
 use std::any::TypeId;
 
@@ -24,8 +25,8 @@ struct OwnedByLabel(Vec<Kind>);
 impl<K: View> Builder<Of<K>> {
     /// Lets [`apply_owned`](Context::apply_owned) make children of `C`'s kind that are
     /// cluster-scoped or in another namespace. The garbage collector cannot follow those, so they
-    /// get a label, and each reconciled object a finalizer that deletes them, unless it sees
-    /// that they are to be orphaned.
+    /// get a label, and each reconciled object a finalizer that deletes them, unless they are
+    /// to be orphaned. An empty Lease beside the owner shows that, even after a restart.
     pub fn owns_by_label<C: Typed>(self) -> Self {
         self.owns_kind_by_label(kind_of::<C>())
             .applies::<C>()
@@ -43,12 +44,14 @@ impl<K: View> Builder<Of<K>> {
         }
         let name = format!("children.trimtab/{}", text::label_name(&self.spec.name));
         let cleanup = |owner: Object<K>, context| clean_up(owner.into_view(), context);
-        self.with(kinds).finalizer(name, cleanup)
+        self.with(kinds)
+            .needs(witness::rights())
+            .finalizer(name, cleanup)
     }
 }
 
 async fn clean_up(owner: Object, context: Context) -> Result<Action> {
-    let Some(orphans) = context.run.engine.deletions.orphans(&owner)? else {
+    let Some(orphans) = witness::orphans(&context, &owner).await? else {
         return Ok(Action::Retry);
     };
     for kind in &context.extension::<OwnedByLabel>()?.0 {
@@ -57,6 +60,7 @@ async fn clean_up(owner: Object, context: Context) -> Result<Action> {
             false => context.delete_labelled(&owner, kind).await?,
         }
     }
+    witness::dismiss(&context, &owner).await?;
     Ok(Action::Done)
 }
 

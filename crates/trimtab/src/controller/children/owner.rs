@@ -67,6 +67,13 @@ pub(super) fn is_in_reach(owner: &Object, namespace: &str) -> bool {
     owner.namespace().is_empty() || owner.namespace() == namespace
 }
 
+pub(super) fn reference_to(owner: &Object) -> Value {
+    json!({
+        "apiVersion": owner.kind().api_version(), "kind": owner.kind().kind,
+        "name": owner.name(), "uid": owner.uid(),
+    })
+}
+
 /// Adds the owner to a child's `metadata`: as a reference where one is legal, else as a label.
 pub(super) fn mark(metadata: &mut Value, owner: &Object, is_in_reach: bool) -> Result<()> {
     if controlling(metadata).is_some_and(|it| it["uid"] != owner.uid()) {
@@ -83,11 +90,10 @@ pub(super) fn mark(metadata: &mut Value, owner: &Object, is_in_reach: bool) -> R
         metadata
             .get_mut("labels")
             .and_then(|labels| remove(labels, LABEL));
-        references.push(json!({
-            "apiVersion": owner.kind().api_version(), "kind": owner.kind().kind,
-            "name": owner.name(), "uid": owner.uid(),
-            "controller": true, "blockOwnerDeletion": true,
-        }));
+        let mut reference = reference_to(owner);
+        reference["controller"] = true.into();
+        reference["blockOwnerDeletion"] = true.into();
+        references.push(reference);
     } else {
         metadata["labels"][LABEL] = owner.uid().into();
     }

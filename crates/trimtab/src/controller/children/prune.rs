@@ -8,6 +8,7 @@ use trimtab_store::{Kept, Metadata, Object, wire::ManagedFields};
 use super::{
     fields,
     owner::{self, Ownership},
+    witness,
 };
 use crate::{
     Error, Objects, Result, Typed,
@@ -58,7 +59,7 @@ impl Context {
         }
         self.reads().check_watches()?;
         let now = self.owner_now(owner).await?;
-        let may_orphan = self.run.engine.deletions.orphans(&now)? != Some(false);
+        let may_orphan = witness::orphans(self, &now).await? != Some(false);
         if has_moved_on(owner, &now)? || may_orphan {
             let problem = format!(
                 "{} has changed since this run began; nothing is pruned",

@@ -1,6 +1,6 @@
 //! One run of one key.
 
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak, atomic::AtomicBool};
 
 use parking_lot::Mutex;
 use trimtab_store::{Object, Probe, Store};
@@ -31,6 +31,8 @@ pub(in crate::controller) struct Run {
     pub(super) is_tracked: bool,
     pub(super) client: OnceLock<(Client, Arc<Mutex<Vec<String>>>)>,
     pub(super) reads: OnceLock<Arc<Reads>>,
+    /// Whether this run has made sure of the witness that labelled children need.
+    pub(in crate::controller) has_witness: AtomicBool,
 }
 
 impl Run {
@@ -44,6 +46,7 @@ impl Run {
             is_tracked: false,
             client: OnceLock::new(),
             reads: OnceLock::new(),
+            has_witness: AtomicBool::new(false),
         }
     }
 

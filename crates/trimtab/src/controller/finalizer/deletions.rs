@@ -1,7 +1,7 @@
 //! Remembering how each object that is being deleted was asked to go.
 //!
-//! The only sign of `--cascade=orphan` is a finalizer, which the garbage collector removes within
-//! moments. A cleanup may start later than that, but the watch has shown it.
+//! The owner's only sign of `--cascade=orphan` is a finalizer, which the garbage collector removes
+//! within moments. A cleanup may start later than that, but the watch has shown it.
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
