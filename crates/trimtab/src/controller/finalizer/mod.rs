@@ -13,10 +13,10 @@ use super::{
     Action, BoxError, Context, builder::handler::Erased, engine::run::Run, outline::finalizers_of,
     schedule::echoes::Mark,
 };
-use crate::{Client, Result, client::Patch};
-
-/// How often a removal is tried against concurrent writers before the run fails.
-const ATTEMPTS: usize = 8;
+use crate::{
+    Client, Result,
+    client::{Conflicts, Patch},
+};
 
 pub(super) struct Finalizer {
     pub(super) name: String,
@@ -124,7 +124,7 @@ async fn remove(
 ) -> Result<Option<Object>> {
     let (client, ours) = (run.client(), &run.engine.spec.finalizers);
     let objects = client.dynamic(object.kind().clone()).view::<Value>();
-    let (mut attempts, mut is_taken_over) = (0, false);
+    let (mut conflicts, mut is_taken_over) = (Conflicts::new(client), false);
     loop {
         let mut names = finalizers_of(&object)?;
         if !names.iter().any(|other| other == name) {
@@ -135,11 +135,10 @@ async fn remove(
         names.retain(|other| is_taken_over || other != name);
         let is_over = is_taken_over || !ours.iter().any(|it| names.contains(&it.name));
         let annotations = claim.filter(|_| is_over).map(|it| it.annotations(false));
-        attempts += 1;
         match set(client, &object, &names, annotations).await {
             Err(error) if error.is_not_found() => return Ok(None),
-            Err(error) if error.is_conflict() && attempts < ATTEMPTS => {}
-            written => return Ok(Some(written?).filter(|_| !is_taken_over)),
+            Err(error) => conflicts.wait_or_fail(error).await?,
+            Ok(written) => return Ok(Some(written).filter(|_| !is_taken_over)),
         }
         match objects.refetch(&object).await? {
             Some(latest) => object = latest,
