@@ -2,8 +2,8 @@
 
 use std::{ffi::OsString, time::Duration};
 
-use clap::{ArgAction, Parser, builder::BoolishValueParser};
-use trimtab::manager::LogFormat;
+use clap::Parser;
+use trimtab::manager::{LogFormat, Switch};
 
 use crate::application::GroupKind;
 
@@ -11,7 +11,6 @@ use crate::application::GroupKind;
 /// where they ask for it. Flags take one dash or two.
 #[derive(Debug, Parser)]
 #[command(name = "kube-app-manager", version, args_override_self = true)]
-#[command(mut_args = as_go_switch)]
 pub(crate) struct Flags {
     /// Only the Applications in this namespace [default: all, or $NAMESPACE if that is forbidden]
     #[arg(long, default_value = "", hide_default_value = true)]
@@ -26,7 +25,7 @@ pub(crate) struct Flags {
     #[arg(long, default_value = "120", value_name = "SECONDS", value_parser = seconds)]
     pub(crate) sync_period: Duration,
     /// Act only while holding the ConfigMap controller-leader-election-helper
-    #[arg(long)]
+    #[arg(long, switch())]
     pub(crate) enable_leader_election: bool,
     /// The kubeconfig [default: $KUBECONFIG, the Pod's service account, ~/.kube/config]
     #[arg(long, value_name = "FILE")]
@@ -40,10 +39,10 @@ pub(crate) struct Flags {
     )]
     pub(crate) master: String,
     /// Print what would be adopted and released, write nothing, and exit
-    #[arg(long)]
+    #[arg(long, switch())]
     pub(crate) dry_run: bool,
     /// Add no owner references, whatever an Application asks
-    #[arg(long)]
+    #[arg(long, switch())]
     pub(crate) disable_adoption: bool,
     /// Report and adopt only these kinds, as in Deployment.apps,Service [default: all]
     #[arg(long, value_name = "KINDS", value_delimiter = ',', value_parser = kind)]
@@ -55,24 +54,8 @@ pub(crate) struct Flags {
     #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
     pub(crate) log_format: LogFormat,
     /// Print the CustomResourceDefinition and exit
-    #[arg(long)]
+    #[arg(long, switch())]
     pub(crate) print_crd: bool,
-}
-
-/// Lets a switch be written `--name=false`.
-fn as_go_switch(flag: clap::Arg) -> clap::Arg {
-    if !matches!(flag.get_action(), ArgAction::SetTrue) {
-        return flag;
-    }
-    flag.action(ArgAction::Set)
-        .value_parser(BoolishValueParser::new())
-        .value_name("BOOL")
-        .num_args(0..=1)
-        .require_equals(true)
-        .default_value("false")
-        .default_missing_value("true")
-        .hide_default_value(true)
-        .hide_possible_values(true)
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -2,7 +2,7 @@
 //!
 //! This is all of `trimtab-testkit`, and [`Operator`]. `docs/testing.md` is the guide.
 
-use std::{convert::Infallible, fmt::Display, net::Ipv4Addr, time::Duration};
+use std::{convert::Infallible, fmt::Display, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
@@ -10,7 +10,7 @@ pub use trimtab_testkit::*;
 
 use crate::{
     Client, Manager,
-    manager::{Certificate, Handle, ManifestOptions, Namespaces, Options, Started},
+    manager::{Handle, ManifestOptions, Namespaces, Options, Started},
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -80,13 +80,11 @@ impl Operator {
         let (manifests, is_confined) = manifests_for(&mut manager, &namespace)?;
         let mut webhooks = plane.install_for_local_run(&manifests).await?;
         account.refresh().await?;
+        #[cfg(feature = "webhooks")]
         if !webhooks.is_empty() {
-            let folder = plane.webhook_cert_dir()?;
-            manager.options.webhooks.address = Some((Ipv4Addr::LOCALHOST, 0).into());
-            manager.options.webhooks.certificate = Some(Certificate {
-                cert: folder.join("tls.crt"),
-                key: folder.join("tls.key"),
-            });
+            let server = &mut manager.options.webhooks.server;
+            server.address = (std::net::Ipv4Addr::LOCALHOST, 0).into();
+            server.certificate = crate::webhook::Certificate::in_folder(plane.webhook_cert_dir()?);
         }
         let manager = manager.start().await?;
         if let Some(address) = manager.addresses().webhooks {

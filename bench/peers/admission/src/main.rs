@@ -4,7 +4,7 @@ use std::{io, net::Ipv4Addr};
 
 use anyhow::{Result, bail};
 use k8s_openapi::api::core::v1::{EnvVar, Pod};
-use trimtab::webhook::{Change, FieldErrors, Options, Refusal, Request, Webhooks};
+use trimtab::webhook::{Certificate, Change, FieldErrors, Options, Refusal, Request, Webhooks};
 
 async fn default(mut pod: Pod, _: Request) -> Result<Pod, Refusal> {
     let labels = pod.metadata.labels.get_or_insert_default();
@@ -46,7 +46,7 @@ async fn main() -> Result<()> {
     };
     let mut options = Options::default();
     options.address = (Ipv4Addr::LOCALHOST, port.parse()?).into();
-    options.cert_dir = cert_dir.into();
+    options.certificate = Certificate::in_folder(cert_dir);
     let webhooks = Webhooks::new()
         .defaulting::<Pod>(default)
         .validating::<Pod>(validate);

@@ -29,13 +29,13 @@ use prometheus_client::registry::Registry;
 use tokio::sync::OnceCell;
 
 pub use self::{
-    flags::{Flags, bind_address, parse_args},
+    flags::{Flags, Switch, bind_address, parse_args},
     handle::Handle,
     leader::{ConfigMapLock, LeaderElection, LeaseLock, Lock, LockRecord},
     lifecycle::Started,
     logs::{LogFormat, init_logs},
     manifests::ManifestOptions,
-    options::{Certificate, Connection, MetricsOptions, Namespaces, Options, WebhookOptions},
+    options::{Connection, MetricsOptions, Namespaces, Options, WebhookOptions},
     shared::Addresses,
     task::TaskContext,
 };
@@ -43,6 +43,7 @@ use self::{
     probes::{Check, Inquiry, Probe},
     task::{Task, Work},
 };
+pub use crate::serve::Certificate;
 use crate::{
     Client, Error, Result,
     controller::{Controller, Rights},

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use trimtab_query::Query;
 
-use super::{LeaderElection, ManifestOptions};
+use super::{Certificate, LeaderElection, ManifestOptions};
 use crate::{Client, Error, Result, api::load_config, client};
 
 /// Settings of a [`Manager`](super::Manager). Start from the default, which listens on no port
@@ -132,14 +132,10 @@ impl MetricsOptions {
 pub struct WebhookOptions {
     /// Default: yes.
     pub enabled: bool,
-    /// Default: that of `server`, port 9443 on every interface.
-    pub address: Option<SocketAddr>,
-    /// Default: that of `server`, where Kubebuilder mounts it.
-    pub certificate: Option<Certificate>,
     /// How long calls are still taken after readiness has failed, so that the cluster can stop
     /// sending them. Default: 5 s.
     pub shutdown_delay: Duration,
-    /// The server's limits and defaults.
+    /// The address, the certificate and the limits.
     #[cfg(feature = "webhooks")]
     pub server: crate::webhook::Options,
 }
@@ -148,22 +144,11 @@ impl Default for WebhookOptions {
     fn default() -> Self {
         Self {
             enabled: true,
-            address: None,
-            certificate: None,
             shutdown_delay: Duration::from_secs(5),
             #[cfg(feature = "webhooks")]
             server: Default::default(),
         }
     }
-}
-
-/// A serving certificate's PEM files, which are read again when they change.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Certificate {
-    /// The certificate, followed by any intermediates.
-    pub cert: PathBuf,
-    /// Its private key.
-    pub key: PathBuf,
 }
 
 /// Refuses a name that no object can have, for which a manager would wait for ever.

@@ -1,6 +1,6 @@
 //! The webhook server as a part of a manager.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -36,14 +36,8 @@ impl Serving {
         let Some(mut webhooks) = webhooks.filter(|_| options.enabled) else {
             return Ok(None);
         };
-        let mut settings = options.server.clone();
-        settings.address = options.address.unwrap_or(settings.address);
-        if let Some(files) = options.certificate.clone() {
-            (settings.cert_dir, settings.cert_name, settings.key_name) =
-                (PathBuf::new(), files.cert, files.key);
-        }
         webhooks.client.get_or_insert_with(|| client.clone());
-        let server = webhooks.serve(&settings).await;
+        let server = webhooks.serve(&options.server).await;
         let server = server.map_err(|error| {
             Error::setup(format!(
                 "{error}; ENABLE_WEBHOOKS=false runs without webhooks"

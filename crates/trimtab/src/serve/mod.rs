@@ -23,6 +23,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
+pub use self::tls::Certificate;
 pub(crate) use self::tls::{CertMetrics, Tls};
 
 const BACKLOG: u32 = 1024;

@@ -198,12 +198,12 @@ async fn a_swapped_secret_volume_is_served_unless_its_pair_is_bad() {
         symlink(Path::new("..data").join(name), volume.path().join(name)).unwrap();
         volume.path().join(name)
     });
-    let metrics = CertMetrics::default();
-    let missing = Tls::from_files(cert.clone(), key.clone(), &CertMetrics::default());
+    let (files, metrics) = (Certificate { cert, key }, CertMetrics::default());
+    let missing = Tls::from_files(files.clone(), &CertMetrics::default());
     assert!(missing.err().unwrap().to_string().contains("tls.crt"));
 
     let first = publish(volume.path(), "1", true);
-    let tls = Some(Tls::from_files(cert, key, &metrics).unwrap());
+    let tls = Some(Tls::from_files(files, &metrics).unwrap());
     let server = echo(Settings {
         tls,
         ..Settings::default()

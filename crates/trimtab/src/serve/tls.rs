@@ -24,6 +24,23 @@ use tokio_util::task::AbortOnDropHandle;
 /// Reading by path follows a Secret volume's swapped symlink, which file notifications can miss.
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 
+/// A serving certificate's PEM files, which are read again when they change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Certificate {
+    /// The certificate, followed by any intermediates.
+    pub cert: PathBuf,
+    /// Its private key.
+    pub key: PathBuf,
+}
+
+impl Certificate {
+    /// `tls.crt` and `tls.key` in `folder`, as a mounted Secret has them.
+    pub fn in_folder(folder: impl AsRef<Path>) -> Self {
+        let [cert, key] = ["tls.crt", "tls.key"].map(|name| folder.as_ref().join(name));
+        Self { cert, key }
+    }
+}
+
 /// controller-runtime's `certwatcher_*` counters.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CertMetrics {
@@ -57,8 +74,7 @@ impl Tls {
     /// Serves the pair in these PEM files, which must be good now. New connections get a changed
     /// pair within about a second; a bad one is logged and counted, and the last good one stays.
     pub(crate) fn from_files(
-        cert: PathBuf,
-        key: PathBuf,
+        Certificate { cert, key }: Certificate,
         metrics: &CertMetrics,
     ) -> io::Result<Self> {
         let files = Files {

@@ -31,6 +31,7 @@ pub use self::{
     request::Request,
     server::{Options, Server},
 };
+pub use crate::serve::Certificate;
 use crate::{Client, Typed};
 
 const CONVERSION_PATH: &str = "/convert";

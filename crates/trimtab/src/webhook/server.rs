@@ -2,7 +2,6 @@
 
 use std::{
     net::{Ipv6Addr, SocketAddr},
-    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
@@ -13,7 +12,7 @@ use http::{Method, Request, Response, StatusCode, header::CONTENT_TYPE};
 use prometheus_client::registry::Registry;
 
 use super::{
-    CONVERSION_PATH, Error, Hook, Webhooks,
+    CONVERSION_PATH, Certificate, Error, Hook, Webhooks,
     conversion::{self, Converter},
     metrics::{Metrics, PathMetrics},
     review,
@@ -32,12 +31,8 @@ const JSON: &str = "application/json";
 pub struct Options {
     /// Port 9443 on every interface by default. Port 0 takes a free one.
     pub address: SocketAddr,
-    /// The folder of the two PEM files; `k8s-webhook-server/serving-certs` in the temporary one.
-    pub cert_dir: PathBuf,
-    /// The certificate chain's file; `tls.crt`.
-    pub cert_name: PathBuf,
-    /// The private key's file; `tls.key`.
-    pub key_name: PathBuf,
+    /// By default in `k8s-webhook-server/serving-certs` of the temporary folder.
+    pub certificate: Certificate,
     /// The largest AdmissionReview; 7 MiB, which holds two of the largest objects.
     pub admission_body_limit: usize,
     /// The largest ConversionReview, which may hold a whole list; 256 MiB.
@@ -53,9 +48,9 @@ impl Default for Options {
         let settings = Settings::default();
         Self {
             address: (Ipv6Addr::UNSPECIFIED, 9443).into(),
-            cert_dir: std::env::temp_dir().join("k8s-webhook-server/serving-certs"),
-            cert_name: "tls.crt".into(),
-            key_name: "tls.key".into(),
+            certificate: Certificate::in_folder(
+                std::env::temp_dir().join("k8s-webhook-server/serving-certs"),
+            ),
             admission_body_limit: 7 * MIB,
             conversion_body_limit: 256 * MIB,
             header_timeout: settings.header_timeout,
@@ -98,8 +93,8 @@ impl Webhooks {
     pub async fn serve(self, options: &Options) -> Result<Server, Error> {
         self.check()?;
         let cert_metrics = CertMetrics::default();
-        let [cert, key] = [&options.cert_name, &options.key_name].map(|f| options.cert_dir.join(f));
-        let tls = Tls::from_files(cert, key, &cert_metrics).map_err(Error::Certificate)?;
+        let tls = Tls::from_files(options.certificate.clone(), &cert_metrics)
+            .map_err(Error::Certificate)?;
         let conversion_limit = (CONVERSION_PATH.to_owned(), options.conversion_body_limit);
         let converts = !self.converters.is_empty();
         let settings = Settings {

@@ -107,8 +107,9 @@ async fn promtool_finds_no_fault_in_the_metrics() {
         .add(journal.controller(awkward))
         .webhooks(Webhooks::new().validating::<ConfigMap>(async |_, _| Ok(())))
         .configure(|options| {
-            options.webhooks.address = Some(any_port());
-            options.webhooks.server.cert_dir = site.plane.webhook_cert_dir().unwrap();
+            options.webhooks.server.address = any_port();
+            options.webhooks.server.certificate =
+                trimtab::webhook::Certificate::in_folder(site.plane.webhook_cert_dir().unwrap());
         });
     let manager = manager.start().await.unwrap();
     journal.until(&format!("{awkward} saw x=1")).await;

@@ -4,11 +4,11 @@ use std::{
     env,
     ffi::OsString,
     net::{Ipv6Addr, SocketAddr, ToSocketAddrs},
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::Duration,
 };
 
-use clap::{Arg, Command, Parser, builder::BoolishValueParser};
+use clap::{Arg, ArgAction, Command, Parser, builder::BoolishValueParser};
 use jiff::SignedDuration;
 
 use crate::{Error, Result};
@@ -77,14 +77,23 @@ pub fn bind_address(text: &str) -> Result<Option<SocketAddr>> {
         .ok_or_else(|| refuse("the host has no address".into()))
 }
 
-pub(super) trait Switch {
-    /// Go's boolean flag: `--name` or `--name=false`.
+/// Go's boolean flags, for a parser of your own.
+pub trait Switch {
+    /// Takes `--name` and `--name=false`. Write `#[arg(long, switch())]` on a `bool` or an
+    /// `Option<bool>`.
+    #[must_use]
     fn switch(self) -> Self;
 }
 
 impl Switch for Arg {
     fn switch(self) -> Self {
-        self.num_args(0..=1)
+        let is_plain = matches!(self.get_action(), ArgAction::SetTrue);
+        let flag = match is_plain && self.get_default_values().is_empty() {
+            true => self.default_value("false").hide_default_value(true),
+            false => self,
+        };
+        flag.action(ArgAction::Set)
+            .num_args(0..=1)
             .require_equals(true)
             .default_missing_value("true")
             .value_name("BOOL")
@@ -106,8 +115,4 @@ pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
 /// clap's own parser refuses an empty path, which for Go programs means none.
 pub(super) fn any_path(text: &str) -> Result<PathBuf, std::convert::Infallible> {
     Ok(text.into())
-}
-
-pub(super) fn given(path: &Option<PathBuf>) -> Option<&Path> {
-    path.as_deref().filter(|path| !path.as_os_str().is_empty())
 }

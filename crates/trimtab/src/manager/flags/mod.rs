@@ -4,13 +4,17 @@ mod go;
 #[cfg(test)]
 mod tests;
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{Args, Subcommand};
 use trimtab_query::Query;
 
-use self::go::{Switch, any_path, duration, given};
-pub use self::go::{bind_address, parse_args};
+pub use self::go::{Switch, bind_address, parse_args};
+use self::go::{any_path, duration};
 use super::{Certificate, LogFormat, ManifestOptions, Namespaces, Options, init_logs};
 use crate::Result;
 
@@ -155,10 +159,11 @@ impl Flags {
         let metrics = &mut options.metrics;
         metrics.address = bind_address(&self.metrics_bind_address)?;
         metrics.secure = self.metrics_secure;
-        metrics.certificate = given(&self.metrics_cert_path).map(|folder| Certificate {
-            cert: folder.join(&self.metrics_cert_name),
-            key: folder.join(&self.metrics_cert_key),
-        });
+        metrics.certificate = certificate(
+            &self.metrics_cert_path,
+            &self.metrics_cert_name,
+            &self.metrics_cert_key,
+        );
 
         let webhooks = &mut options.webhooks;
         let address = self
@@ -168,11 +173,15 @@ impl Flags {
             .transpose()?;
         let is_off = env::var("ENABLE_WEBHOOKS").is_ok_and(|it| it.eq_ignore_ascii_case("false"));
         webhooks.enabled = self.enable_webhooks.unwrap_or(!is_off) && address != Some(None);
-        webhooks.address = address.flatten();
-        webhooks.certificate = given(&self.webhook_cert_path).map(|folder| Certificate {
-            cert: folder.join(&self.webhook_cert_name),
-            key: folder.join(&self.webhook_cert_key),
-        });
+        #[cfg(feature = "webhooks")]
+        {
+            let server = &mut webhooks.server;
+            server.address = address.flatten().unwrap_or(server.address);
+            let (cert, key) = (&self.webhook_cert_name, &self.webhook_cert_key);
+            if let Some(given) = certificate(&self.webhook_cert_path, cert, key) {
+                server.certificate = given;
+            }
+        }
         webhooks.shutdown_delay = self
             .webhook_shutdown_delay
             .unwrap_or(webhooks.shutdown_delay);
@@ -208,4 +217,13 @@ impl Flags {
             None => Namespaces::Named(names),
         })
     }
+}
+
+/// As in Go, an empty folder means none.
+fn certificate(folder: &Option<PathBuf>, cert: &Path, key: &Path) -> Option<Certificate> {
+    let folder = folder.as_ref().filter(|it| !it.as_os_str().is_empty())?;
+    Some(Certificate {
+        cert: folder.join(cert),
+        key: folder.join(key),
+    })
 }

@@ -44,7 +44,7 @@ fn a_scaffolded_manifests_arguments_are_understood() {
         cert: "/certs/tls.crt".into(),
         key: "/certs/k.pem".into(),
     };
-    assert_eq!(options.webhooks.certificate, Some(expected));
+    assert_eq!(options.webhooks.server.certificate, expected);
 }
 
 #[test]

@@ -49,7 +49,7 @@ pub(super) fn serve(
 
     let is_secure = options.metrics.is_secure();
     let tls = is_secure.then(|| match options.metrics.certificate.clone() {
-        Some(files) => Tls::from_files(files.cert, files.key, certificates),
+        Some(files) => Tls::from_files(files, certificates),
         None => Tls::self_signed(),
     });
     let guard = is_secure.then(|| Guard::new(shared.client.api().clone()));

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::symlink, path::Path};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use rustix::process::Signal;
-use trimtab::webhook::{Hook, Refusal, Webhooks};
+use trimtab::webhook::{Certificate, Hook, Refusal, Webhooks};
 
 use super::{
     probes::half_forbidden,
@@ -33,8 +33,9 @@ fn only(ns: &str) -> LabelSelector {
 
 pub(super) fn serving(site: &Site, manager: Manager, webhooks: Webhooks) -> Manager {
     manager.webhooks(webhooks).configure(|options| {
-        options.webhooks.address = Some(any_port());
-        options.webhooks.server.cert_dir = site.plane.webhook_cert_dir().unwrap();
+        options.webhooks.server.address = any_port();
+        options.webhooks.server.certificate =
+            Certificate::in_folder(site.plane.webhook_cert_dir().unwrap());
     })
 }
 
@@ -182,8 +183,8 @@ async fn webhooks_need_a_certificate_unless_they_are_switched_off() {
             .webhooks(gatekeeper(&site.ns));
         let manager = manager.configure(|options| {
             options.webhooks.enabled = enabled;
-            options.webhooks.address = Some(any_port());
-            options.webhooks.server.cert_dir = empty.path().into();
+            options.webhooks.server.address = any_port();
+            options.webhooks.server.certificate = Certificate::in_folder(empty.path());
         });
         manager.start()
     };
@@ -216,7 +217,7 @@ async fn the_api_server_gets_a_swapped_certificate_and_a_bad_pair_keeps_the_old_
     mount(volume, spare);
     let manager = site.manager(site.plane.config());
     let manager = serving(&site, manager, gatekeeper(&site.ns))
-        .configure(|options| options.webhooks.server.cert_dir = volume.into());
+        .configure(|options| options.webhooks.server.certificate = Certificate::in_folder(volume));
     let manager = manager.start().await.unwrap();
     let port = manager.addresses().webhooks.unwrap().port();
     let server = site.plane.webhook_client_config(port);

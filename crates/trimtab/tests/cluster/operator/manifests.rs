@@ -75,8 +75,8 @@ fn the_pod_is_given_arguments_that_the_manager_takes_and_the_kubelet_leaves_alon
     assert!(
         options
             .webhooks
+            .server
             .certificate
-            .unwrap()
             .cert
             .starts_with(mount.as_str().unwrap())
     );

@@ -12,13 +12,15 @@ use kube::core::Status;
 use prometheus_client::{encoding::text, registry::Registry};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trimtab::webhook::{Change, Hook, Options, Refusal, Request, Server, Stage, Webhooks};
+use trimtab::webhook::{
+    Certificate, Change, Hook, Options, Refusal, Request, Server, Stage, Webhooks,
+};
 use trimtab_testkit::ControlPlane;
 
 fn options(plane: &ControlPlane) -> Options {
     let mut options = Options::default();
     options.address = (Ipv4Addr::LOCALHOST, 0).into();
-    options.cert_dir = plane.webhook_cert_dir().unwrap();
+    options.certificate = Certificate::in_folder(plane.webhook_cert_dir().unwrap());
     options
 }
 

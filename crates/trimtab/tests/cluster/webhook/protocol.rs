@@ -144,7 +144,7 @@ async fn a_handler_is_cancelled_when_its_caller_gives_up() {
 #[tokio::test]
 async fn serving_without_a_certificate_names_the_file() {
     let mut options = options(ControlPlane::shared().await);
-    options.cert_name = "absent.pem".into();
+    options.certificate.cert.set_file_name("absent.pem");
     let error = Webhooks::new().serve(&options).await.unwrap_err();
     assert_mentions(&error.to_string(), "absent.pem");
 }
