@@ -10,11 +10,10 @@ use trimtab_store::{MAX_INDEXES, Store};
 use super::{
     KindCache, Range, Tracking,
     feeds::{Lane, Readiness},
-    listeners::subscription::ViewCheck,
     range::Ranges,
     state::State,
 };
-use crate::{Error, Result, api};
+use crate::{Result, api};
 
 /// Reading fewer objects than this for an index is quicker than changing threads.
 const INDEXED_IN_PLACE: usize = 256;
@@ -27,7 +26,7 @@ pub(crate) enum Want<'a> {
 }
 
 impl<'a> Want<'a> {
-    fn keys(self) -> impl Iterator<Item = &'a Key> {
+    pub(super) fn keys(self) -> impl Iterator<Item = &'a Key> {
         let clauses = match self {
             Self::Range(_) => &[],
             Self::Filter(filter) => filter.clauses(),
@@ -66,7 +65,7 @@ impl KindCache {
                         if let Some(tracking) = tracking {
                             tracking.record(self, want);
                         }
-                        return settled.and_then(|_| Ok(answer(&state.store)?));
+                        return settled.and_then(|_| Ok(answer(state.store())?));
                     }
                 }
             };
@@ -82,82 +81,6 @@ impl KindCache {
         }
     }
 
-    /// Whether a miss in the store may be an object that the scope's selectors leave out.
-    pub(crate) fn is_filtered(&self) -> bool {
-        !self.filter.is_everything()
-    }
-
-    pub(crate) fn scope_covers(&self, filter: &Filter) -> bool {
-        filter.implies(&self.filter)
-    }
-
-    pub(crate) fn refuses_outside(&self) -> bool {
-        self.scope.refuses_outside
-    }
-
-    /// Refuses a view or a term that needs fields which the scope does not keep.
-    pub(crate) fn check_kept(&self, check_view: ViewCheck, want: Want<'_>) -> Result<()> {
-        let Some(kept) = &self.kept else {
-            return Ok(());
-        };
-        check_view(kept, self.kind())?;
-        want.keys().try_for_each(|key| self.check_key_kept(key))
-    }
-
-    pub(crate) fn check_key_kept(&self, key: &Key) -> Result<()> {
-        Ok(self
-            .kept
-            .as_ref()
-            .map_or(Ok(()), |kept| kept.check_key(self.kind(), key))?)
-    }
-
-    pub(super) fn check_within_scope(&self, state: &State, want: Want<'_>) -> Result<()> {
-        if let Want::Filter(filter) = want
-            && self.is_filtered()
-            && !self.scope_covers(filter)
-        {
-            return Err(self.outside_scope(format_args!("matching {filter}")));
-        }
-        if state.namespaces.is_none() {
-            return Ok(());
-        }
-        match self
-            .ranges_of(want)
-            .into_iter()
-            .find(|&it| state.is_outside(it))
-        {
-            Some(range) => Err(self.outside_scope(range)),
-            None => Ok(()),
-        }
-    }
-
-    pub(crate) fn outside_scope(&self, wanted: impl std::fmt::Display) -> Error {
-        Error::OutsideScope {
-            kind: self.kind().kind.clone(),
-            wanted: wanted.to_string(),
-        }
-    }
-
-    /// Fails if the watch behind any of `ranges` is broken just now.
-    pub(super) fn check_watches(&self, ranges: &[Range<&str>]) -> Result<()> {
-        let state = self.state.read();
-        for &range in ranges {
-            let feeds = state
-                .feeds
-                .0
-                .iter()
-                .filter(|(own, _)| range.contains(own.as_ref()));
-            let serving = state.feeds.serving(range);
-            let mut behind = serving
-                .into_iter()
-                .chain(feeds.take_while(|_| serving.is_none()));
-            if let Some(trouble) = behind.find_map(|(_, feed)| feed.trouble()) {
-                return Err(self.not_synced(range, Some(&trouble.error)));
-            }
-        }
-        Ok(())
-    }
-
     fn obstacle(
         &self,
         state: &State,
@@ -165,16 +88,16 @@ impl KindCache {
         patience: &Patience,
     ) -> Result<Option<Obstacle>> {
         self.check_within_scope(state, want)?;
-        let whole = state.feeds.0.get(&Range::<&str>::All);
+        let whole = state.feeds.get(Range::All);
         match whole.filter(|feed| matches!(feed.readiness(), Readiness::Ready)) {
-            Some(feed) if state.overlay.doubts.is_empty() => feed.mark_used(),
+            Some(feed) if state.overlay().doubts.is_empty() => feed.mark_used(),
             _ => {
                 if let Some(obstacle) = self.feed_obstacle(state, want, patience)? {
                     return Ok(Some(obstacle));
                 }
             }
         }
-        let unindexed = want.keys().position(|key| !state.store.is_indexed(key));
+        let unindexed = want.keys().position(|key| !state.store().is_indexed(key));
         if !patience.has_indexed && unindexed.is_some_and(|position| position < MAX_INDEXES) {
             return Ok(Some(Obstacle::NoIndex));
         }
@@ -212,8 +135,9 @@ impl KindCache {
                 Readiness::Loading(_) => obstacle = Some(Obstacle::Loading),
             }
         }
-        let has_doubts =
-            || !state.overlay.doubts.is_empty() && !state.overlay.doubts_within(&ranges).is_empty();
+        let has_doubts = || {
+            !state.overlay().doubts.is_empty() && !state.overlay().doubts_within(&ranges).is_empty()
+        };
         Ok(obstacle.or_else(|| has_doubts().then_some(Obstacle::Doubts)))
     }
 
@@ -259,7 +183,7 @@ impl KindCache {
 
     /// Indexes a key that a read sorts by, so that the read need not expand every object.
     pub(crate) async fn index(self: &Arc<Self>, key: &Key) {
-        if !self.state.read().store.is_indexed(key) {
+        if !self.state.read().store().is_indexed(key) {
             Box::pin(self.build_indexes([key].into_iter().collect())).await;
         }
     }
@@ -267,7 +191,8 @@ impl KindCache {
     /// A replay holds up the watch, so in a large store it must not read every object.
     pub(super) async fn index_for_replay(self: &Arc<Self>, filter: &Filter) {
         let lacks_index = {
-            let store = &self.state.read().store;
+            let state = self.state.read();
+            let store = state.store();
             store.len() > INDEXED_IN_PLACE && !filter.keys().all(|key| store.is_indexed(key))
         };
         if lacks_index {
@@ -278,14 +203,14 @@ impl KindCache {
     /// Builds from a snapshot, so that the watch and other reads go on meanwhile.
     async fn build_indexes(self: &Arc<Self>, keys: SmallVec<[&Key; 4]>) {
         let _single_flight = self.building_indexes.lock().await;
-        let Some(build) = self.state.read().store.plan_indexes(keys) else {
+        let Some(build) = self.state.read().store().plan_indexes(keys) else {
             return;
         };
         let is_small = build.size() <= INDEXED_IN_PLACE;
         let this = self.clone();
         let finish = move || {
             let built = build.run();
-            this.state.write().store.install(built);
+            this.state.write().install_indexes(built);
         };
         if is_small {
             return finish();

@@ -1,42 +1,42 @@
 //! Everything about one kind that changes, and the one way in which the watch changes it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, mem, sync::Arc};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 use trimtab_query::Filter;
-use trimtab_store::{Object, Probe, Revision, Store, wire::Encoded};
+use trimtab_store::{BuiltIndexes, IndexFn, Object, Probe, Revision, Store, wire::Encoded};
 
 use super::{
-    Range, Removal,
+    Range, Removal, Wake,
     feeds::{Feeds, LaneId, Tick},
     listeners::{Change, Listeners, subscription::Subscriber, tracking::Wakes},
-    own_writes::overlay::Overlay,
-    riders::carrier::Carrier,
+    own_writes::overlay::{Entry, Overlay, Until},
+    riders::Carriers,
 };
 
 /// One kind's objects, feeds and own writes, under one lock so that they agree.
+///
+/// Only the methods in this file change what a read sees.
 #[derive(Default)]
 pub(super) struct State {
-    pub(super) store: Store,
     pub(super) feeds: Feeds,
-    pub(super) overlay: Overlay,
-    /// Ranges whose stored state is ahead of their feed, which must skip changes up to here.
-    pub(super) floors: HashMap<Range, Revision>,
-    /// By namespace, the metadata watch that has replaced many watches of single names.
-    pub(super) carriers: HashMap<Box<str>, Carrier>,
+    pub(super) carriers: Carriers,
+    pub(super) subscribers: Vec<Subscriber>,
     /// The only namespaces that may be cached.
     pub(super) namespaces: Option<Arc<BTreeSet<String>>>,
-    pub(super) subscribers: Vec<Subscriber>,
-    /// Locked on its own, so that a read registers itself while it shares the state.
-    pub(super) listeners: Arc<Mutex<Listeners>>,
-    /// Readers to wake once the lock is released.
-    pub(super) wakes: Wakes,
-    /// Set when a feed became ready, failed or went, so that waiting reads look again.
-    pub(super) feeds_changed: bool,
-    pub(super) closed: bool,
-    pub(super) clock: Tick,
     pub(super) relists: u64,
+    store: Store,
+    overlay: Overlay,
+    /// Ranges whose stored state is ahead of their feed, which must skip changes up to here.
+    floors: HashMap<Range, Revision>,
+    /// Locked on its own, so that a read registers itself while it shares the state.
+    listeners: Arc<Mutex<Listeners>>,
+    /// Readers to wake once the lock is released.
+    wakes: Wakes,
+    feeds_changed: bool,
+    is_closed: bool,
+    clock: Tick,
 }
 
 /// What is known about an object's removal.
@@ -57,6 +57,71 @@ impl Farewell {
 }
 
 impl State {
+    pub(super) fn new(namespaces: Option<Arc<BTreeSet<String>>>) -> Self {
+        Self {
+            namespaces,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub(super) fn overlay(&self) -> &Overlay {
+        &self.overlay
+    }
+
+    pub(super) fn listeners(&self) -> &Arc<Mutex<Listeners>> {
+        &self.listeners
+    }
+
+    pub(super) fn probe<'a>(&'a self, object: &'a Object) -> Probe<'a> {
+        Probe::new(object, self.store.functions())
+    }
+
+    pub(super) fn add_index(&mut self, name: &str, function: IndexFn) {
+        self.store.add_index(name, function);
+    }
+
+    pub(super) fn install_indexes(&mut self, built: BuiltIndexes) {
+        self.store.install(built);
+    }
+
+    pub(super) fn drop_unused_indexes(&mut self) {
+        self.store.drop_unused_indexes();
+    }
+
+    /// Puts another packing of the same state in place of `old`, if that is still shown.
+    pub(super) fn swap(&mut self, old: &Object, repacked: Object) {
+        if self.shown(Range::of(old)).is_some_and(|it| it.ptr_eq(old)) {
+            self.store.put(repacked, None);
+        }
+    }
+
+    /// Call it when a feed became ready, failed or went, so that waiting reads look again.
+    pub(super) fn note_feeds_changed(&mut self) {
+        self.feeds_changed = true;
+    }
+
+    pub(super) fn take_feeds_changed(&mut self) -> bool {
+        mem::take(&mut self.feeds_changed)
+    }
+
+    pub(super) fn take_wakes(&mut self) -> Wakes {
+        mem::take(&mut self.wakes)
+    }
+
+    /// Ends every watch, and lets none start.
+    pub(super) fn close(&mut self) {
+        self.is_closed = true;
+        (self.feeds, self.carriers) = Default::default();
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
     pub(super) fn tick(&mut self) -> Tick {
         self.clock += 1;
         self.clock
@@ -149,6 +214,37 @@ impl State {
         }
     }
 
+    /// Reads see `shown` as `key`, whatever the watch says, `until` it has caught up.
+    pub(super) fn show_own_write(&mut self, key: Range<&str>, shown: Option<Object>, until: Until) {
+        let entry = Entry {
+            watched: self.watched(key).cloned(),
+            until,
+            since: self.tick(),
+        };
+        self.overlay.entries.insert(key.owned(), entry);
+        self.show(key, shown, None);
+    }
+
+    pub(super) fn doubt(&mut self, key: Range<&str>) {
+        let now = self.tick();
+        self.overlay.doubts.insert(key.owned(), now);
+    }
+
+    /// A doubt that was raised again after `since` stays, for an answer of its own.
+    pub(super) fn clear_doubt(&mut self, key: &Range, since: Tick) {
+        if self.overlay.doubts.get(key) == Some(&since) {
+            self.overlay.doubts.remove(key);
+        }
+    }
+
+    pub(super) fn set_floors(&mut self, floors: impl IntoIterator<Item = (Range, Revision)>) {
+        self.floors.extend(floors);
+    }
+
+    pub(super) fn forget_floors_in(&mut self, range: Range<&str>) {
+        self.floors.retain(|own, _| !range.contains(own.as_ref()));
+    }
+
     /// Records that a lane has applied every change up to `revision`. `key` is the only key that
     /// the last change was about, if there is one.
     pub(super) fn advance(
@@ -168,7 +264,7 @@ impl State {
     }
 
     /// Lets go of the own writes, doubts and floors in `range` that their feed has passed.
-    pub(super) fn release_passed(&mut self, range: Range<&str>) {
+    fn release_passed(&mut self, range: Range<&str>) {
         let within = |key: &&Range| range.contains(key.as_ref());
         let keys: Vec<Range> = match range {
             Range::Name(..) => vec![range.owned()],
@@ -216,7 +312,7 @@ impl State {
         }
     }
 
-    pub(super) fn show(
+    fn show(
         &mut self,
         key: Range<&str>,
         object: Option<Object>,
@@ -238,7 +334,7 @@ impl State {
         let Some(entry) = self.overlay.entries.get_mut(&key) else {
             return self.show(key, new, packed_from);
         };
-        let old = std::mem::replace(&mut entry.watched, new);
+        let old = mem::replace(&mut entry.watched, new);
         if entry.until.is_met_by(old.as_ref(), entry.watched.as_ref()) {
             self.settle(key, packed_from);
         }
@@ -262,7 +358,7 @@ impl State {
     }
 
     /// Reruns the readers that a change of what is shown affects, with no event for subscribers.
-    pub(super) fn wake_readers(&mut self, old: Option<&Object>, new: Option<&Object>) {
+    fn wake_readers(&mut self, old: Option<&Object>, new: Option<&Object>) {
         let probe = |object| Probe::new(object, self.store.functions());
         let change = Change {
             old: old.map(probe),
@@ -273,16 +369,20 @@ impl State {
         self.listeners.lock().dispatch(&change, &mut self.wakes);
     }
 
+    /// Reruns everyone who has read within `range`.
+    pub(super) fn wake_range(&mut self, range: Range<&str>, namespaced: bool, wake: &Wake) {
+        self.listeners
+            .lock()
+            .wake_range(range, namespaced, wake, &mut self.wakes);
+    }
+
     /// Stops the feed of `range` and forgets the objects that no other feed is there for.
     pub(super) fn drop_feed(&mut self, range: &Range) {
-        self.feeds.0.remove(range);
+        self.feeds.retire(range.as_ref());
         self.feeds_changed = true;
         // A wider list that is on its way may be older than what this feed has shown.
         let now = self.tick();
-        for wider in range.as_ref().enclosing() {
-            let lanes = self.feeds.0.get_mut(&wider).map(|feed| &mut feed.lanes);
-            lanes.into_iter().flatten().for_each(|lane| lane.due = now);
-        }
+        self.feeds.outdate_around(range.as_ref(), now);
         for object in self.watched_in(range.as_ref()) {
             if self.feeds.owner(Range::of(&object)).is_none() {
                 self.observe_removal(Range::of(&object), &Farewell::unseen(Removal::OutOfScope));

@@ -107,19 +107,19 @@ impl Activity {
 impl KindCache {
     pub(super) fn status(&self) -> KindStatus {
         let state = self.state.read();
-        let mut feeds: Vec<_> = state.feeds.0.iter().collect();
+        let mut feeds: Vec<_> = state.feeds.iter().collect();
         feeds.sort_by_key(|&(range, _)| range);
         let last_contact = Some(self.activity.last_contact.load(Relaxed)).filter(|&at| at > 0);
         KindStatus {
             kind: self.kind().clone(),
-            objects: state.store.len(),
-            bytes: state.store.bytes(),
-            indexes: state.store.indexes().map(ToString::to_string).collect(),
+            objects: state.store().len(),
+            bytes: state.store().bytes(),
+            indexes: state.store().indexes().map(ToString::to_string).collect(),
             indexed_queries: self.activity.indexed_queries.load(Relaxed),
             scanning_queries: self.activity.scanning_queries.load(Relaxed),
             failed_decodes: self.packer.failed_decodes() + self.whole.failed_decodes(),
             relists: state.relists,
-            own_writes: state.overlay.entries.len(),
+            own_writes: state.overlay().entries.len(),
             listeners: self.listeners.lock().iter().count(),
             protobuf: self.activity.protobuf.load(Relaxed),
             last_contact: last_contact.map(|at| UNIX_EPOCH + Duration::from_secs(at)),

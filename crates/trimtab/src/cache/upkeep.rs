@@ -1,11 +1,15 @@
 //! Letting go of the watches, indexes and dictionaries that are no longer used.
 
-use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use hashbrown::HashSet;
 use trimtab_store::Object;
 
-use super::{Cache, Inner, KindCache, Range, feeds::Readiness, state::State};
+use super::{
+    Cache, Inner, KindCache, Range,
+    feeds::{Feed, Readiness},
+    state::State,
+};
 
 pub(super) async fn run(cache: Weak<Inner>) {
     let Some(period) = cache.upgrade().map(|cache| cache.shared.options.idle_after) else {
@@ -21,12 +25,12 @@ pub(super) async fn run(cache: Weak<Inner>) {
                 kind.drop_idle_feeds(state, Range::All);
                 state
                     .feeds
-                    .0
-                    .values()
+                    .iter()
+                    .map(|(_, feed)| feed)
                     // A read may be waiting for it, however long the list takes.
                     .filter(|feed| !matches!(feed.readiness(), Readiness::Loading(None)))
-                    .for_each(|feed| feed.used.store(false, Relaxed));
-                state.store.drop_unused_indexes();
+                    .for_each(Feed::forget_use);
+                state.drop_unused_indexes();
             });
             kind.renew_dictionaries().await;
         }
@@ -44,7 +48,7 @@ impl Cache {
                 .flat_map(|it| it.interest.ranges(namespaced))
             {
                 if let Some((_, feed)) = state.feeds.serving(kind.feed_range(&state, range)) {
-                    feed.used.store(false, Relaxed);
+                    feed.forget_use();
                 }
             }
         }
@@ -83,7 +87,7 @@ impl KindCache {
                 }
                 true
             };
-            let unread = (state.feeds.0.iter()).filter(|(_, feed)| !feed.used.load(Relaxed));
+            let unread = state.feeds.iter().filter(|(_, feed)| !feed.is_used());
             unread
                 .map(|(own, _)| own)
                 .filter(|own| own.as_ref().overlaps(range) && !is_followed(own))
@@ -93,29 +97,22 @@ impl KindCache {
         idle.iter().for_each(|own| state.drop_feed(own));
         let names = state
             .feeds
-            .0
-            .keys()
+            .ranges()
             .filter(|own| matches!(own, Range::Name(..)));
         let ridden: HashSet<&str> = names
             .map(|own| own.as_ref().namespace().unwrap_or(""))
             .collect();
         state
             .carriers
-            .retain(|namespace, _| ridden.contains(&**namespace));
+            .retain(|namespace| ridden.contains(namespace));
     }
 
     /// Compresses anew the objects that keep an old dictionary alive.
     async fn renew_dictionaries(self: &Arc<Self>) {
-        let objects: Vec<Object> = self.state.read().store.iter().cloned().collect();
+        let objects: Vec<Object> = self.state.read().store().iter().cloned().collect();
         for object in objects {
             if let Some(renewed) = self.packer.renew(&object) {
-                let mut state = self.state.write();
-                if state
-                    .shown(Range::of(&object))
-                    .is_some_and(|shown| shown.ptr_eq(&object))
-                {
-                    state.store.put(renewed, None);
-                }
+                self.state.write().swap(&object, renewed);
             }
             tokio::task::coop::consume_budget().await;
         }

@@ -7,7 +7,7 @@ use trimtab_store::Revision;
 
 use super::{LaneId, Tick, Trouble};
 use crate::{
-    Error, api,
+    Error, Result, api,
     cache::{KindCache, Range, Wake, state::State},
 };
 
@@ -49,7 +49,7 @@ impl KindCache {
             is_lasting,
             fails_reads,
         }));
-        state.feeds_changed = true;
+        state.note_feeds_changed();
         if fails_reads && !earlier.is_some_and(|earlier| earlier.fails_reads) {
             self.wake_range(state, range);
         }
@@ -79,10 +79,30 @@ impl KindCache {
             lane.listed = began;
             state.advance(id, revision, None);
         }
-        state.feeds_changed = true;
+        state.note_feeds_changed();
         if failed_reads {
             self.wake_range(state, id.range.as_ref());
         }
+    }
+
+    /// Fails if the watch behind any of `ranges` is broken just now.
+    pub(in crate::cache) fn check_watches(&self, ranges: &[Range<&str>]) -> Result<()> {
+        let state = self.state.read();
+        for &range in ranges {
+            let feeds = state
+                .feeds
+                .0
+                .iter()
+                .filter(|(own, _)| range.contains(own.as_ref()));
+            let serving = state.feeds.serving(range);
+            let mut behind = serving
+                .into_iter()
+                .chain(feeds.take_while(|_| serving.is_none()));
+            if let Some(trouble) = behind.find_map(|(_, feed)| feed.trouble()) {
+                return Err(self.not_synced(range, Some(&trouble.error)));
+            }
+        }
+        Ok(())
     }
 
     pub(in crate::cache) fn not_synced(&self, range: Range<&str>, cause: Option<&Error>) -> Error {
@@ -98,12 +118,7 @@ impl KindCache {
         let wake = Wake::Scope {
             kind: self.kind().clone(),
         };
-        self.listeners.lock().wake_range(
-            range,
-            self.resource().namespaced,
-            &wake,
-            &mut state.wakes,
-        );
+        state.wake_range(range, self.resource().namespaced, &wake);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Which watches feed a store, and how far each has come.
 
 pub(super) mod health;
+mod starting;
 
 use std::sync::{
     Arc,
@@ -22,13 +23,13 @@ pub(super) type Tick = u64;
 /// The feeds of one kind. Ranges nest, and only the narrowest feed around a key writes it: a
 /// wider feed takes over from those inside it when its list is complete.
 #[derive(Default)]
-pub(super) struct Feeds(pub(super) HashMap<Range, Feed>);
+pub(super) struct Feeds(HashMap<Range, Feed>);
 
 /// Keeps one range in step, with a lane for each alternative of the kind's scope.
 pub(super) struct Feed {
     pub(super) lanes: SmallVec<[Lane; 1]>,
     /// Whether it was read since idle feeds were last looked for.
-    pub(super) used: AtomicBool,
+    used: AtomicBool,
 }
 
 /// The state of one list-and-watch loop.
@@ -39,7 +40,7 @@ pub(super) struct Lane {
     /// When the last complete list began; zero while the lane's objects cannot be trusted.
     pub(super) listed: Tick,
     /// Reads wait for a list that began after this.
-    pub(super) due: Tick,
+    due: Tick,
     pub(super) trouble: Option<Box<Trouble>>,
     /// A read gave up on this lane, so its recovery must rerun readers.
     pub(super) failed_a_read: AtomicBool,
@@ -82,7 +83,7 @@ pub(super) enum Readiness<'a> {
 }
 
 impl Lane {
-    pub(super) fn new(created: Tick, drive: Drive) -> Self {
+    fn new(created: Tick, drive: Drive) -> Self {
         let failed_a_read = AtomicBool::new(false);
         Self {
             created,
@@ -151,6 +152,14 @@ impl Feed {
             .unwrap_or(Tick::MAX)
     }
 
+    pub(super) fn is_used(&self) -> bool {
+        self.used.load(Relaxed)
+    }
+
+    pub(super) fn forget_use(&self) {
+        self.used.store(false, Relaxed);
+    }
+
     pub(super) fn mark_used(&self) {
         if !self.used.load(Relaxed) {
             self.used.store(true, Relaxed);
@@ -159,6 +168,57 @@ impl Feed {
 }
 
 impl Feeds {
+    pub(super) fn get(&self, range: Range<&str>) -> Option<&Feed> {
+        self.0.get(&range)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Range, &Feed)> {
+        self.0.iter()
+    }
+
+    pub(super) fn ranges(&self) -> impl Iterator<Item = &Range> {
+        self.0.keys()
+    }
+
+    /// Stops the feed and leaves its objects, which the caller has to see to.
+    pub(super) fn retire(&mut self, range: Range<&str>) -> Option<Feed> {
+        self.0.remove(&range)
+    }
+
+    /// As [`retire`](Self::retire), for each feed that is narrower than `range` and within it.
+    pub(super) fn retire_inside(&mut self, range: Range<&str>) -> HashMap<Range, Feed> {
+        let is_inside = |own: &Range| own.as_ref() != range && range.contains(own.as_ref());
+        self.0.extract_if(|own, _| is_inside(own)).collect()
+    }
+
+    /// Has reads of the feeds around `range` wait for a list that begins after `now`.
+    pub(super) fn outdate_around(&mut self, range: Range<&str>, now: Tick) {
+        for wider in range.enclosing() {
+            let lanes = self.0.get_mut(&wider).map(|feed| &mut feed.lanes);
+            lanes.into_iter().flatten().for_each(|lane| lane.due = now);
+        }
+    }
+
+    /// Feeds of single names exist only where the scope has no selector, so they have one lane.
+    pub(super) fn only_lane(&mut self, key: Range<&str>) -> Option<&mut Lane> {
+        self.0.get_mut(&key)?.lanes.first_mut()
+    }
+
+    /// The lanes of the single names in `namespace`.
+    pub(super) fn names_in(&self, namespace: &str) -> Vec<LaneId> {
+        let is_name = |range: &Range| matches!(range, Range::Name(own, _) if **own == *namespace);
+        let id = |(range, feed): (&Range, &Feed)| {
+            Some(LaneId {
+                range: range.clone(),
+                created: feed.lanes.first()?.created,
+            })
+        };
+        self.iter()
+            .filter(|(range, _)| is_name(range))
+            .filter_map(id)
+            .collect()
+    }
+
     pub(super) fn lane(&self, id: &LaneId) -> Option<&Lane> {
         self.0
             .get(&id.range)?

@@ -6,7 +6,7 @@ use futures::Stream;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_query::{Filter, Kind, Query};
-use trimtab_store::{Kept, Metadata, Object, Probe};
+use trimtab_store::{Kept, Metadata, Object};
 
 use super::{Interest, ListenerId, Sink, inbox::Inbox};
 use crate::{
@@ -222,7 +222,7 @@ impl Attached {
             .into_iter()
             .for_each(|it| self.inbox.push(event(it)));
         for object in untested {
-            let matches = Probe::new(&object, state.store.functions()).matches(&self.filter);
+            let matches = state.probe(&object).matches(&self.filter);
             match matches {
                 Ok(true) => self.inbox.push(event(object)),
                 Ok(false) => {}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use trimtab_store::{Object, Revision, wire::Encoded};
 
-use self::overlay::{Entry, Until};
+use self::overlay::Until;
 use super::{Cache, KindCache, Range, state::State};
 use crate::Result;
 
@@ -125,7 +125,7 @@ impl KindCache {
             return;
         };
         let is_passed = revision.is_some() && revision <= feed.position();
-        let entry = state.overlay.entries.get(&key);
+        let entry = state.overlay().entries.get(&key);
         if is_passed
             || state.has_applied(key, revision)
             || entry.is_some_and(|it| it.until.supersedes(&object))
@@ -183,40 +183,30 @@ impl KindCache {
         shown: Option<Object>,
         until: Until,
     ) {
-        let is_new = !state.overlay.entries.contains_key(&key);
-        if is_new && state.overlay.len() >= self.options().own_writes {
+        let is_new = !state.overlay().entries.contains_key(&key);
+        if is_new && state.overlay().len() >= self.options().own_writes {
             return self.relist_before_reading(state, key);
         }
-        let entry = Entry {
-            watched: state.watched(key).cloned(),
-            until,
-            since: state.tick(),
-        };
-        state.overlay.entries.insert(key.owned(), entry);
-        state.show(key, shown, None);
+        state.show_own_write(key, shown, until);
     }
 
     fn doubt(self: &Arc<Self>, state: &mut State, target: Range<&str>) {
         self.require_consistent_lists();
         let is_one_key = matches!(target, Range::Name(..));
-        if !is_one_key || state.overlay.len() >= self.options().own_writes {
+        if !is_one_key || state.overlay().len() >= self.options().own_writes {
             self.relist_before_reading(state, target);
         } else if state.feeds.owner(target).is_some() {
-            let now = state.tick();
-            state.overlay.doubts.insert(target.owned(), now);
+            state.doubt(target);
         }
     }
 
     /// Asks the server for each doubtful key in `ranges`, and shows its answer like an own write.
     pub(super) async fn resolve_doubts(self: &Arc<Self>, ranges: &[Range<&str>]) -> Result<()> {
-        let doubts = self.state.read().overlay.doubts_within(ranges);
+        let doubts = self.state.read().overlay().doubts_within(ranges);
         for (key, since) in doubts {
             let (found, revision) = self.look_up(key.as_ref()).await?;
             self.mutate(|state| {
-                // A doubt that was raised again meanwhile needs an answer of its own.
-                if state.overlay.doubts.get(&key) == Some(&since) {
-                    state.overlay.doubts.remove(&key);
-                }
+                state.clear_doubt(&key, since);
                 self.show_found(state, key.as_ref(), found, revision);
             });
         }
@@ -236,7 +226,7 @@ impl KindCache {
         let Some(revision) = at else {
             return self.relist_before_reading(state, key);
         };
-        let is_behind = match state.overlay.entries.get(&key).map(|entry| &entry.until) {
+        let is_behind = match state.overlay().entries.get(&key).map(|entry| &entry.until) {
             Some(Until::Revision(later)) => *later >= revision,
             Some(Until::Gone { after, .. }) if *after > at => true,
             Some(gone) => found.as_ref().is_some_and(|found| gone.supersedes(found)),

@@ -73,6 +73,11 @@ impl Until {
 }
 
 impl Overlay {
+    /// Whether `key` has an own write or a doubt.
+    pub(in crate::cache) fn concerns(&self, key: Range<&str>) -> bool {
+        self.entries.contains_key(&key) || self.doubts.contains_key(&key)
+    }
+
     pub(in crate::cache) fn len(&self) -> usize {
         self.entries.len() + self.doubts.len()
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trimtab_query::Clause;
-use trimtab_store::{Object, Probe, Revision};
+use trimtab_store::{Object, Revision};
 
 use crate::{
     Result,
@@ -16,11 +16,6 @@ use crate::{
 };
 
 impl KindCache {
-    /// Whether several watches, each with its own selector, write the same keys.
-    pub(super) fn is_union(&self) -> bool {
-        self.filter.clauses().len() > 1
-    }
-
     /// Whether another watch, or a look-up, was quicker than the one that reports this change.
     pub(in crate::cache) fn is_old_news(
         &self,
@@ -54,12 +49,6 @@ impl KindCache {
         Ok((found, Revision::parse(listing.resource_version())))
     }
 
-    pub(in crate::cache) fn is_metadata_only(&self) -> bool {
-        self.kept
-            .as_ref()
-            .is_some_and(|kept| kept.is_within_metadata())
-    }
-
     /// Lets the server decide on a key that one watch has lost and another may be about to bring:
     /// an object that moves between two selectors is deleted on one and added on the other, in
     /// either order. `lost` is the state in which the watch reported it as deleted.
@@ -83,9 +72,7 @@ impl KindCache {
                     return false;
                 }
                 self.apply_verdict(state, key, found, lost);
-                state
-                    .floors
-                    .extend(revision.map(|revision| (key.owned(), revision)));
+                state.set_floors(revision.map(|revision| (key.owned(), revision)));
                 true
             });
             if is_decided != Some(false) {
@@ -103,10 +90,10 @@ impl KindCache {
         found: Option<&Object>,
         at: Option<Revision>,
     ) -> bool {
-        let Some((found, feed)) = found.zip(state.feeds.0.get(&lane.range)) else {
+        let Some((found, feed)) = found.zip(state.feeds.get(lane.range.as_ref())) else {
             return false;
         };
-        let probe = Probe::new(found, state.store.functions());
+        let probe = state.probe(found);
         let holds = |clause: &Clause| clause.matches_with(|key| probe.values(key)).unwrap_or(true);
         let lanes = self.filter.clauses().iter().zip(&feed.lanes);
         let mut holders = lanes

@@ -1,7 +1,7 @@
 //! Objects that move between two selectors while those are listed, and so are in neither list.
 
 use trimtab_query::Clause;
-use trimtab_store::{Probe, Revision};
+use trimtab_store::Revision;
 
 use crate::{
     Result,
@@ -18,7 +18,7 @@ impl KindCache {
         lane: &LaneId,
         revision: Option<Revision>,
     ) -> Vec<&Clause> {
-        let feed = state.feeds.0.get(&lane.range);
+        let feed = state.feeds.get(lane.range.as_ref());
         let lanes = feed.into_iter().flat_map(|feed| &feed.lanes);
         let others =
             (lanes.zip(self.filter.clauses())).filter(|(it, _)| it.created != lane.created);
@@ -47,7 +47,7 @@ impl KindCache {
         while let Some(encoded) = listing.next().await? {
             let object = self.whole.wrap(encoded)?;
             let (key, state) = (Range::of(&object), self.state.read());
-            let matches = || Probe::new(&object, state.store.functions()).matches(&rest);
+            let matches = || state.probe(&object).matches(&rest);
             if state.watched(key).is_none() && matches().unwrap_or(true) {
                 missing.push(key.owned());
             }

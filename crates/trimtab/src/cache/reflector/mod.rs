@@ -15,11 +15,11 @@ use tokio::{
     time::{Instant, sleep},
 };
 use trimtab_query::{Clause, Filter};
-use trimtab_store::{Probe, Revision, wire::Encoded};
+use trimtab_store::{Revision, wire::Encoded};
 
 use self::{
     relist::Relist,
-    resumption::{Fruitless, HEALTHY_WATCH, is_continuous},
+    resumption::{Fruitless, HEALTHY_WATCH, has_lost_version, is_continuous},
 };
 use super::{
     KindCache, Pushdown, Range, Removal,
@@ -148,7 +148,6 @@ impl Reflector {
         if says(api::Error::is_no_such_kind) {
             self.kind.api().forget(self.kind.kind());
         }
-        let starts_over = says(api::Error::is_expired) || says(api::Error::is_version_too_large);
         self.kind.mutate_for(&self.lane, |state| {
             self.kind.report_trouble(state, &self.lane, &error)
         });
@@ -163,7 +162,7 @@ impl Reflector {
             .max(asked.unwrap_or_default());
         sleep(least).await;
         let _ = tokio::time::timeout(delay.saturating_sub(least), self.nudge.notified()).await;
-        if starts_over || is_refusal(&error) {
+        if has_lost_version(&error) || is_refusal(&error) {
             Step::List
         } else {
             next
@@ -303,7 +302,7 @@ impl Reflector {
         let (key, revision) = (Range::of(&object), object.revision());
         kind.activity.note_format(encoded.format);
         let is_disputed = kind.mutate_for(lane, |state| {
-            let probe = Probe::new(&object, state.store.functions()).packed_from(Some(encoded));
+            let probe = state.probe(&object).packed_from(Some(encoded));
             let stays = !is_deleted && probe.matches(rest).unwrap_or(true);
             if kind.is_old_news(state, key, revision, is_deleted) {
                 // Only the lane's position moves.

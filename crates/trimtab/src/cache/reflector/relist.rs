@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use hashbrown::HashMap;
 use trimtab_query::{Clause, Filter};
-use trimtab_store::{Object, Probe, Revision, wire::Encoded};
+use trimtab_store::{Object, Revision, wire::Encoded};
 
 use crate::{
     Result,
@@ -48,7 +48,7 @@ impl<'a> Relist<'a> {
             None => self.kind.packer.pack(encoded)?,
         };
         let is_kept = self.kind.mutate_for(self.lane, |state| {
-            let probe = Probe::new(&object, state.store.functions()).packed_from(Some(encoded));
+            let probe = state.probe(&object).packed_from(Some(encoded));
             if !probe.matches(rest).unwrap_or(true) {
                 return false;
             }
@@ -133,13 +133,11 @@ impl<'a> Relist<'a> {
             // From here on no narrower feed may start, or two would write the same keys.
             own.listed = own.listed.max(1);
             if went_back {
-                state
-                    .floors
-                    .retain(|range, _| !lane.range.as_ref().contains(range.as_ref()));
+                state.forget_floors_in(lane.range.as_ref());
             }
             let ahead = self.take_over(state, revision);
             self.sweep(state, revision, clause, &ahead);
-            state.floors.extend(
+            state.set_floors(
                 ahead
                     .into_iter()
                     .filter_map(|(range, floor)| Some((range, floor?))),
@@ -185,15 +183,10 @@ impl<'a> Relist<'a> {
         if matches!(ours, Range::Name(..)) {
             return HashMap::new();
         }
-        let is_inside = |range: &Range| range.as_ref() != ours && ours.contains(range.as_ref());
-        let retired: HashMap<Range, _> = state
-            .feeds
-            .0
-            .extract_if(|range, _| is_inside(range))
-            .collect();
+        let retired = state.feeds.retire_inside(ours);
         state
             .carriers
-            .retain(|namespace, _| !ours.contains(Range::Namespace(namespace)));
+            .retain(|namespace| !ours.contains(Range::Namespace(namespace)));
         let mut lanes = retired.values().flat_map(|feed| &feed.lanes);
         if lanes.any(Lane::has_failed_reads)
             && let Some(heir) = state.feeds.lane(self.lane)
@@ -246,10 +239,7 @@ impl<'a> Relist<'a> {
                 continue;
             }
             if self.kind.is_union() {
-                if Probe::new(&object, state.store.functions())
-                    .matches(&ours)
-                    .unwrap_or(true)
-                {
+                if state.probe(&object).matches(&ours).unwrap_or(true) {
                     self.disputed.push(key.owned());
                 }
             } else if object.revision() > revision

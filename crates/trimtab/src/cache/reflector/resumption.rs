@@ -45,6 +45,11 @@ impl Fruitless {
     }
 }
 
+/// Whether the server has forgotten the version that a watch was at, or has never reached it.
+pub(in crate::cache) fn has_lost_version(error: &Error) -> bool {
+    error.api_says(|error| error.is_expired() || error.is_version_too_large())
+}
+
 /// Whether a watch can resume from `resource_version` without missing anything. After a restore
 /// the server accepts a version from its lost future, and stays silent until it gets there.
 pub(in crate::cache) async fn is_continuous(

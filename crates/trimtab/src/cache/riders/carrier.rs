@@ -7,22 +7,21 @@ use tokio_util::task::AbortOnDropHandle;
 use trimtab_query::Clause;
 use trimtab_store::Revision;
 
-use super::{names_in, only_lane};
 use crate::{
     Error, Result,
     api::{Selection, WatchEvent, WatchFrom},
     cache::{
         KindCache, Pushdown, Range,
         feeds::{Drive, Lane, health::is_refusal},
-        reflector::resumption::{Fruitless, HEALTHY_WATCH, is_continuous},
+        reflector::resumption::{Fruitless, HEALTHY_WATCH, has_lost_version, is_continuous},
         state::State,
     },
 };
 
-pub(in crate::cache) struct Carrier {
+pub(super) struct Carrier {
     pub(super) phase: Phase,
     /// Riders have been told of every change up to here.
-    pub(in crate::cache) position: Option<Revision>,
+    pub(super) position: Option<Revision>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -65,11 +64,11 @@ impl KindCache {
                 sleep(backoff.next_delay().saturating_sub(opened.elapsed())).await;
                 continue;
             };
-            if error.api_says(|error| error.is_expired() || error.is_version_too_large()) {
+            if has_lost_version(&error) {
                 reached = None;
             }
             let is_refused = is_refusal(&error)
-                || (self.state.read().carriers.get(&namespace))
+                || (self.state.read().carriers.0.get(&namespace))
                     .is_some_and(|carrier| matches!(carrier.phase, Phase::Refused));
             if is_refused {
                 reached = None;
@@ -141,14 +140,14 @@ impl KindCache {
         let Range::Name(namespace, _) = key else {
             return;
         };
-        let Some(carrier) = state.carriers.get_mut(namespace) else {
+        let Some(carrier) = state.carriers.0.get_mut(namespace) else {
             return;
         };
         carrier.position = revision;
         let Some(Lane {
             drive: Drive::Rider { fetching, .. },
             ..
-        }) = only_lane(state, key)
+        }) = state.feeds.only_lane(key)
         else {
             return;
         };
@@ -163,7 +162,9 @@ impl KindCache {
         match own.and_then(|own| self.packer.pack(own.expand().ok()?.encoded()).ok()) {
             Some(object) => {
                 state.observe(&object, None);
-                only_lane(state, key)
+                state
+                    .feeds
+                    .only_lane(key)
                     .into_iter()
                     .for_each(|lane| lane.position = revision);
             }
@@ -179,14 +180,16 @@ impl KindCache {
         restarted_at: Option<Option<Revision>>,
     ) {
         self.mutate(|state| {
-            let Some(carrier) = state.carriers.get_mut(namespace) else {
+            let Some(carrier) = state.carriers.0.get_mut(namespace) else {
                 return;
             };
             carrier.phase = phase.clone();
             carrier.position = restarted_at.unwrap_or(carrier.position);
-            for id in names_in(state, namespace) {
+            for id in state.feeds.names_in(namespace) {
                 let key = id.range.as_ref();
-                let is_rider = only_lane(state, key)
+                let is_rider = state
+                    .feeds
+                    .only_lane(key)
                     .is_some_and(|lane| matches!(lane.drive, Drive::Rider { .. }));
                 match &phase {
                     Phase::Running if restarted_at.is_some() => {

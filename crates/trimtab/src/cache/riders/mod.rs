@@ -3,10 +3,11 @@
 //! A namespace's carrier watches metadata only and stores nothing. It tells its riders, the names
 //! that were read, when to fetch their objects again.
 
-pub(super) mod carrier;
+mod carrier;
 
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use tokio::time::sleep;
 use trimtab_store::{Object, Revision, wire::Encoded};
 
@@ -24,23 +25,34 @@ use crate::{
 /// Names in one namespace that get a watch each.
 const WATCHED_NAMES: usize = 3;
 
+/// By namespace, the metadata watch that has replaced many watches of single names.
+#[derive(Default)]
+pub(super) struct Carriers(HashMap<Box<str>, Carrier>);
+
+impl Carriers {
+    pub(super) fn retain(&mut self, is_needed_in: impl Fn(&str) -> bool) {
+        self.0.retain(|namespace, _| is_needed_in(namespace));
+    }
+}
+
 impl KindCache {
     /// How to drive a new lane as a rider; `None` if it is to have its own watch.
     pub(super) fn board(self: &Arc<Self>, state: &mut State, range: Range<&str>) -> Option<Drive> {
         let Range::Name(namespace, _) = range else {
             return None;
         };
-        if !state.carriers.contains_key(namespace) {
-            if names_in(state, namespace).len() < WATCHED_NAMES
+        if !state.carriers.0.contains_key(namespace) {
+            if state.feeds.names_in(namespace).len() < WATCHED_NAMES
                 || !self.resource().supports("watch")
             {
                 return None;
             }
             state
                 .carriers
+                .0
                 .insert(namespace.into(), self.start_carrier(namespace));
         }
-        let is_refused = matches!(state.carriers.get(namespace)?.phase, Phase::Refused);
+        let is_refused = matches!(state.carriers.0.get(namespace)?.phase, Phase::Refused);
         (!is_refused).then_some(Drive::Rider {
             outdated: true,
             fetching: None,
@@ -52,7 +64,7 @@ impl KindCache {
         if let Some(Lane {
             drive: Drive::Rider { outdated, .. },
             ..
-        }) = only_lane(state, key)
+        }) = state.feeds.only_lane(key)
         {
             *outdated = true;
             self.fetch_if_outdated(state, key);
@@ -73,7 +85,7 @@ impl KindCache {
 
     pub(super) fn fetch_if_outdated(self: &Arc<Self>, state: &mut State, key: Range<&str>) {
         let phase = carrier_of(state, key).map(|carrier| carrier.phase.clone());
-        let Some(lane) = only_lane(state, key) else {
+        let Some(lane) = state.feeds.only_lane(key) else {
             return;
         };
         let id = LaneId {
@@ -99,7 +111,8 @@ impl KindCache {
         let mut backoff = self.options().backoff.clone();
         loop {
             let start = self.mutate_for(&id, |state| {
-                let Drive::Rider { outdated, fetching } = &mut only_lane(state, key)?.drive else {
+                let Drive::Rider { outdated, fetching } = &mut state.feeds.only_lane(key)?.drive
+                else {
                     return None;
                 };
                 if !std::mem::take(outdated) {
@@ -160,8 +173,7 @@ impl KindCache {
         let found = self.fetch(key).await?;
         let has_gone = |state: &State| {
             state.watched(key).is_some()
-                || state.overlay.entries.contains_key(&key)
-                || state.overlay.doubts.contains_key(&key)
+                || state.overlay().concerns(key)
                 || (state.feeds.lane(id)).is_some_and(|lane| lane.position > passed_on)
         };
         if found.is_none() && has_gone(&self.state.read()) {
@@ -209,7 +221,7 @@ impl KindCache {
             range: key.owned(),
             created: state.tick(),
         };
-        if let Some(lane) = only_lane(state, key)
+        if let Some(lane) = state.feeds.only_lane(key)
             && let Some(drive) = drive(lane, &id)
         {
             (lane.created, lane.drive) = (id.created, drive);
@@ -217,26 +229,6 @@ impl KindCache {
     }
 }
 
-/// Feeds of single names exist only where the scope has no selector, so they have one lane.
-pub(super) fn only_lane<'s>(state: &'s mut State, key: Range<&str>) -> Option<&'s mut Lane> {
-    state.feeds.0.get_mut(&key)?.lanes.first_mut()
-}
-
 fn carrier_of<'s>(state: &'s State, key: Range<&str>) -> Option<&'s Carrier> {
-    state.carriers.get(key.namespace().unwrap_or(""))
-}
-
-pub(super) fn names_in(state: &State, namespace: &str) -> Vec<LaneId> {
-    let names = state
-        .feeds
-        .0
-        .iter()
-        .filter(|(range, _)| matches!(range, Range::Name(own, _) if **own == *namespace));
-    let lanes = names.filter_map(|(range, feed)| Some((range, feed.lanes.first()?)));
-    lanes
-        .map(|(range, lane)| LaneId {
-            range: range.clone(),
-            created: lane.created,
-        })
-        .collect()
+    state.carriers.0.get(key.namespace().unwrap_or(""))
 }

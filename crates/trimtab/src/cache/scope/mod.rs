@@ -1,5 +1,7 @@
 //! Declaring what is cached of a kind.
 
+mod bounds;
+
 use std::{collections::BTreeSet, sync::Arc};
 
 use kube::core::PartialObjectMeta;
