@@ -15,5 +15,5 @@ mod view;
 pub use encoded::{Encoded, Format};
 pub use error::Error;
 pub use header::Header;
-pub use protobuf::{Message, Table};
+pub use protobuf::{Message, Payload, Record, Table};
 pub use view::{ManagedFields, View};

@@ -1,5 +1,7 @@
 //! The few protobuf messages that surround objects: envelopes, list metadata and events.
 
+use trimtab_store::wire::{Payload, Record};
+
 pub(super) const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
 pub(super) const MAGIC: &[u8] = b"k8s\0";
 
@@ -25,41 +27,26 @@ impl Varint {
     }
 }
 
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let mut varint = Varint::default();
-    loop {
-        if let Some(value) = varint.push(*bytes.split_off_first()?) {
-            return Some(value);
-        }
-    }
-}
-
-/// Splits off the next field: its number, and its value as it is encoded, without any length.
-fn next_field<'a>(message: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
-    let tag = varint(message)?;
-    let length = match tag & 7 {
-        0 => message.iter().position(|&byte| byte < 0x80)? + 1,
-        1 => 8,
-        2 => usize::try_from(varint(message)?).ok()?,
-        5 => 4,
-        _ => return None,
-    };
-    Some((tag >> 3, message.split_off(..length)?))
-}
-
 /// Whether the bytes are whole fields, so that a field not found is truly absent.
 pub(super) fn is_whole(mut message: &[u8]) -> bool {
     while !message.is_empty() {
-        if next_field(&mut message).is_none() {
+        if Record::split_off(&mut message).is_none() {
             return false;
         }
     }
     true
 }
 
-pub(super) fn repeated(mut message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || next_field(&mut message))
-        .filter_map(move |(found, value)| (found == number).then_some(value))
+fn payloads(mut message: &[u8], number: u64) -> impl Iterator<Item = Payload<'_>> {
+    std::iter::from_fn(move || Record::split_off(&mut message))
+        .filter_map(move |record| (record.number == number).then_some(record.payload))
+}
+
+pub(super) fn repeated(message: &[u8], number: u64) -> impl Iterator<Item = &[u8]> {
+    payloads(message, number).filter_map(|payload| match payload {
+        Payload::Bytes(bytes) => Some(bytes),
+        _ => None,
+    })
 }
 
 pub(super) fn field(message: &[u8], number: u64) -> Option<&[u8]> {
@@ -73,10 +60,10 @@ pub(super) fn text(message: &[u8], number: u64) -> String {
 
 /// A number field, zero if absent or out of range.
 pub(super) fn number<T: TryFrom<u64> + Default>(message: &[u8], number: u64) -> T {
-    let value = field(message, number).and_then(|mut bytes| varint(&mut bytes));
-    value
-        .and_then(|value| value.try_into().ok())
-        .unwrap_or_default()
+    match payloads(message, number).next() {
+        Some(Payload::Varint(value)) => value.try_into().unwrap_or_default(),
+        _ => T::default(),
+    }
 }
 
 /// The object inside the magic and its `runtime.Unknown` envelope.

@@ -12,4 +12,5 @@ mod table;
 pub(super) use header::header;
 pub use message::Message;
 pub(super) use node::Node;
+pub use records::{Payload, Record};
 pub use table::Table;

@@ -4,14 +4,29 @@ use crate::wire::error::Fault;
 
 /// One occurrence of a field.
 #[derive(Clone, Copy)]
-pub(super) struct Record<'a> {
-    pub(super) number: u64,
-    pub(super) payload: Payload<'a>,
+pub struct Record<'a> {
+    /// The field's number.
+    pub number: u64,
+    /// Its value.
+    pub payload: Payload<'a>,
 }
 
+impl<'a> Record<'a> {
+    /// Splits the first record off `message`. `None` if that is empty or damaged.
+    pub fn split_off(message: &mut &'a [u8]) -> Option<Self> {
+        let mut rest = Records(message);
+        let first = rest.record()?;
+        *message = rest.0;
+        Some(first)
+    }
+}
+
+/// A field's value, as it is framed.
 #[derive(Clone, Copy)]
-pub(super) enum Payload<'a> {
+pub enum Payload<'a> {
+    /// A number or a boolean.
     Varint(u64),
+    /// A string, bytes or a message.
     Bytes(&'a [u8]),
     /// A fixed-width number, which no message in the table has.
     Fixed,
