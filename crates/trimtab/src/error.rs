@@ -158,6 +158,13 @@ impl Error {
         }
     }
 
+    pub(crate) fn not_found(kind: &trimtab_query::Kind, object: impl fmt::Display) -> Self {
+        Self::NotFound {
+            kind: kind.kind.clone(),
+            object: object.to_string(),
+        }
+    }
+
     pub(crate) fn invalid(kind: &trimtab_query::Kind, problem: impl Into<String>) -> Self {
         Self::Invalid {
             kind: kind.kind.clone(),

@@ -1,71 +1,16 @@
 //! Reads that the server answers, with the cache's matcher for the terms that it cannot.
 
-use std::{collections::HashMap, fmt};
+use std::collections::HashMap;
 
 use trimtab_query::{Clause, Filter};
 use trimtab_store::{Object, Probe, Store, wire::Encoded};
 
-use super::Name;
+use super::{LiveList, Name};
 use crate::{
     Result,
-    api::{ListFrom, Request, Selectors, Verb},
+    api::{ListFrom, Request, Verb},
     cache::{KindCache, Pushdown, Range},
 };
-
-/// One list that a live read made.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct LiveList {
-    /// What the server was asked to test.
-    pub sent: Selectors,
-    /// What was tested here.
-    pub applied_locally: Filter,
-    /// How many objects the server sent.
-    pub examined: usize,
-    /// How many of them matched.
-    pub matched: usize,
-}
-
-impl LiveList {
-    /// A list that has examined nothing yet, for callers that stream one themselves.
-    #[doc(hidden)]
-    pub fn new(sent: Selectors, applied_locally: Filter) -> Self {
-        Self {
-            sent,
-            applied_locally,
-            examined: 0,
-            matched: 0,
-        }
-    }
-}
-
-impl fmt::Display for LiveList {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Selectors {
-            namespace,
-            labels,
-            fields,
-        } = &self.sent;
-        let namespace = namespace.as_deref().unwrap_or("");
-        for (part, text) in [
-            ("namespace", namespace),
-            ("labels", labels),
-            ("fields", fields),
-        ] {
-            if !text.is_empty() {
-                writeln!(f, "sent to the server: {part} {text}")?;
-            }
-        }
-        if !self.applied_locally.is_everything() {
-            writeln!(f, "applied locally: {}", self.applied_locally)?;
-        }
-        write!(
-            f,
-            "examined {} objects, matched {}",
-            self.examined, self.matched
-        )
-    }
-}
 
 pub(super) async fn get(kind: &KindCache, name: Name<'_>) -> Result<Option<Object>> {
     match kind.api().send(request(kind, Verb::Get, name)).await {

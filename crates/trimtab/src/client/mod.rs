@@ -9,9 +9,11 @@ mod conflicts;
 mod delete;
 mod delete_matching;
 mod direct;
+mod explain;
 mod live;
 mod name;
 mod objects;
+mod paging;
 mod patch;
 mod read;
 mod shortcuts;
@@ -38,11 +40,11 @@ pub(crate) use self::{
 };
 pub use self::{
     delete::{DeleteOptions, Deletion, Propagation},
-    live::LiveList,
+    explain::{Explanation, LiveList},
     name::Name,
     objects::Objects,
+    paging::Paging,
     patch::Patch,
-    read::{Explanation, Paging},
     subresource::Subresource,
     write::FieldValidation,
 };

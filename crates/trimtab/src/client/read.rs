@@ -1,9 +1,9 @@
 //! Reads: from the cache where it can answer in full, else from the server.
 
-use std::{fmt, num::NonZeroUsize, sync::Arc};
+use std::sync::Arc;
 
 use trimtab_query::{Filter, Key, Query};
-use trimtab_store::{Cursor, Decoded, Kept, Object, Page, Plan, Store, View, Window};
+use trimtab_store::{Decoded, Kept, Object, Store, View};
 
 use super::{Name, Objects, live};
 use crate::{
@@ -12,70 +12,6 @@ use crate::{
 };
 
 type StoreResult<T> = Result<T, trimtab_store::Error>;
-
-/// Which part of an answer [`Objects::page`] returns, in which order.
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Paging {
-    sort_by: Option<String>,
-    window: Window,
-}
-
-impl Paging {
-    /// Everything, in the server's order.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sorts by a path or a named index: absent values first, then numbers and quantities by
-    /// size, then text. Ties keep the server's order.
-    pub fn sort_by(self, path: impl Into<String>) -> Self {
-        Self {
-            sort_by: Some(path.into()),
-            ..self
-        }
-    }
-
-    /// Reverses the order.
-    pub fn descending(mut self) -> Self {
-        self.window.descending = true;
-        self
-    }
-
-    /// At most this many objects. As on the server, 0 means no limit.
-    pub fn limit(mut self, limit: usize) -> Self {
-        self.window.limit = NonZeroUsize::new(limit);
-        self
-    }
-
-    /// Continues after the page that gave this cursor, in the same order.
-    pub fn after(mut self, cursor: impl Into<Option<Cursor>>) -> Self {
-        self.window.after = cursor.into();
-        self
-    }
-}
-
-/// How a query is answered. `Display` prints it for people.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Explanation {
-    /// From the cache.
-    Cached(Plan),
-    /// From the server, by these lists.
-    Live(Vec<live::LiveList>),
-}
-
-impl fmt::Display for Explanation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cached(plan) => write!(f, "answered from the cache\n{plan}"),
-            Self::Live(lists) => {
-                f.write_str("answered by the server")?;
-                lists.iter().try_for_each(|list| write!(f, "\n{list}"))
-            }
-        }
-    }
-}
 
 impl<K: View> Objects<K> {
     /// The object with this name, decoded. `None` means that it does not exist: every other
@@ -95,11 +31,8 @@ impl<K: View> Objects<K> {
         match self.get(name).await? {
             Some(found) => Ok(found),
             None => {
-                let object = self.qualify(&*self.open().await?, name)?.to_string();
-                Err(Error::NotFound {
-                    kind: self.kind().kind,
-                    object,
-                })
+                let name = self.qualify(&*self.open().await?, name)?;
+                Err(Error::not_found(&self.kind(), name))
             }
         }
     }
@@ -107,7 +40,7 @@ impl<K: View> Objects<K> {
     /// As [`get`](Self::get), without decoding.
     pub async fn find(&self, name: impl Into<Name<'_>>) -> Result<Option<Object<K>>> {
         let name = name.into();
-        let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+        let kind = self.open_to_read().await?;
         let name = self.qualify(&kind, name)?;
         let key = Range::Name(name.namespace, name.name);
         let answer = |store: &Store| Ok(store.get(name.namespace, name.name).map(Object::view));
@@ -147,7 +80,7 @@ impl<K: View> Objects<K> {
     /// Every object that matches among those that the kind's [`Scope`](crate::Scope) and the
     /// cache's namespaces admit. It fails if any of those namespaces cannot be read.
     pub async fn list_within_scope(&self, query: &Query) -> Result<Vec<Object<K>>> {
-        let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+        let kind = self.open_to_read().await?;
         self.list(&query.clone().and(kind.scope_query())).await
     }
 
@@ -156,60 +89,27 @@ impl<K: View> Objects<K> {
         self.answer(query, Store::count).await
     }
 
-    /// Part of the objects that match, sorted as asked.
-    pub async fn page(&self, query: &Query, paging: &Paging) -> Result<Page<K>> {
-        let mut window = paging.window.clone();
-        let mut objects = self.clone();
-        if let Some(path) = &paging.sort_by {
-            let kind = self.open().await.inspect_err(|_| self.poll_later())?;
-            let key = self.key(path).await?;
-            if let Err(not_kept) = kind.check_key_kept(&key) {
-                go_live(&kind, not_kept)?;
-                objects = self.through(self.client.live());
-            } else if !self.settings().reads_live {
-                kind.index(&key).await;
-            }
-            window.sort_by = Some(key);
-        }
-        objects
-            .answer(query, |store, filter| store.page(filter, &window))
-            .await
-    }
-
-    /// Runs the query, and tells which terms went where and how many objects were examined.
-    pub async fn explain(&self, query: &Query) -> Result<Explanation> {
-        let (kind, filter) = self.resolve(query).await?;
-        let explain = |store: &Store| store.explain(&filter);
-        Ok(
-            match self
-                .read_cache(&kind, Want::Filter(&filter), explain)
-                .await?
-            {
-                Some(plan) => Explanation::Cached(plan),
-                None => Explanation::Live(live::load(&kind, &filter).await?.1),
-            },
-        )
-    }
-
     /// The query as it applies to this kind, with its aliases and paths checked.
+    #[doc(hidden)]
     pub async fn filter(&self, query: &Query) -> Result<Filter> {
         Ok(self.resolve(query).await?.1)
     }
 
     /// The path, alias or index name as it applies to this kind, checked like a query's.
+    #[doc(hidden)]
     pub async fn key(&self, path: &str) -> Result<Key> {
-        let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+        let kind = self.open_to_read().await?;
         kind.resolve(|dialect| Query::resolve_key(path, dialect))
             .await
     }
 
     pub(super) async fn resolve(&self, query: &Query) -> Result<(Arc<KindCache>, Filter)> {
-        let kind = self.open().await.inspect_err(|_| self.poll_later())?;
+        let kind = self.open_to_read().await?;
         let filter = kind.resolve(|dialect| query.resolve(dialect)).await;
         Ok((kind, filter.inspect_err(|_| self.poll_later())?))
     }
 
-    async fn answer<T>(
+    pub(super) async fn answer<T>(
         &self,
         query: &Query,
         answer: impl Fn(&Store, &Filter) -> StoreResult<T> + Sync,
@@ -225,7 +125,7 @@ impl<K: View> Objects<K> {
     }
 
     /// `None` if the server has to answer.
-    async fn read_cache<T>(
+    pub(super) async fn read_cache<T>(
         &self,
         kind: &Arc<KindCache>,
         want: Want<'_>,
@@ -246,6 +146,10 @@ impl<K: View> Objects<K> {
         }
     }
 
+    pub(super) async fn open_to_read(&self) -> Result<Arc<KindCache>> {
+        self.open().await.inspect_err(|_| self.poll_later())
+    }
+
     /// No watch follows this read, so its reconcile is rerun by a timer.
     pub(super) fn poll_later(&self) {
         if let Some(tracking) = &self.settings().tracking {
@@ -255,7 +159,7 @@ impl<K: View> Objects<K> {
 }
 
 /// Fails with `reason` where the scope does not allow a live read.
-fn go_live(kind: &KindCache, reason: Error) -> Result<()> {
+pub(super) fn go_live(kind: &KindCache, reason: Error) -> Result<()> {
     if kind.refuses_outside() {
         Err(reason)
     } else {

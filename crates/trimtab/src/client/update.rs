@@ -115,10 +115,7 @@ impl Objects<Value> {
                 None => self.fetch(name).await?.filter(is_meant),
                 cached => cached,
             };
-            let current = current.ok_or_else(|| Error::NotFound {
-                kind: kind.kind().kind.clone(),
-                object: name.to_string(),
-            })?;
+            let current = current.ok_or_else(|| Error::not_found(kind.kind(), name))?;
             let raw: Value = decode_copy(&current, ManagedFields::Skip)?;
             let mut body = edit(&current, &raw)?;
             let is_conditional_on_other_state = pin(&mut body, &raw);

@@ -74,9 +74,6 @@ impl Context {
     async fn owner_now(&self, owner: &Object) -> Result<Object> {
         let owners = self.dynamic(owner.kind().clone()).view::<Value>();
         let now = owners.refetch(owner).await?;
-        now.ok_or_else(|| Error::NotFound {
-            kind: owner.kind().kind.clone(),
-            object: owner.key().into(),
-        })
+        now.ok_or_else(|| Error::not_found(owner.kind(), owner.key()))
     }
 }
