@@ -64,6 +64,7 @@ pub struct WatchStatus {
 
 /// What reads of a [`WatchStatus`] get.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum WatchState {
     /// They wait for a list.
     Loading,

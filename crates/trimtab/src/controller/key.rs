@@ -30,7 +30,7 @@ enum Repr {
 
 trait ErasedKey: Any + fmt::Debug + Send + Sync {
     fn equals(&self, other: &dyn Any) -> bool;
-    fn digest(&self) -> u64;
+    fn fingerprint(&self) -> u64;
 }
 
 impl<T: CustomKey> ErasedKey for T {
@@ -38,8 +38,8 @@ impl<T: CustomKey> ErasedKey for T {
         other.downcast_ref() == Some(self)
     }
 
-    fn digest(&self) -> u64 {
-        digest(self)
+    fn fingerprint(&self) -> u64 {
+        fingerprint(self)
     }
 }
 
@@ -53,12 +53,12 @@ impl Eq for dyn ErasedKey {}
 
 impl Hash for dyn ErasedKey {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.digest());
+        state.write_u64(self.fingerprint());
     }
 }
 
 /// A hash that holds for the life of the process, and that nobody outside can predict.
-pub(super) fn digest(value: impl Hash) -> u64 {
+pub(super) fn fingerprint(value: impl Hash) -> u64 {
     static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(DefaultHashBuilder::default);
     HASHER.hash_one(value)
 }
@@ -107,7 +107,7 @@ impl Key {
 
 impl Tenanted for Key {
     fn tenant(&self) -> u64 {
-        digest(self.namespace())
+        fingerprint(self.namespace())
     }
 }
 

@@ -92,6 +92,7 @@ impl Connection {
 
 /// The namespaces that are cached and reconciled.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub enum Namespaces {
     /// No limit.
     #[default]

@@ -14,7 +14,7 @@ use crate::{
         Action, BoxError, Cause, Context, Gone, Key, Trigger,
         builder::Work,
         finalizer,
-        key::digest,
+        key::fingerprint,
         schedule::echoes::{Mark, Signal},
         source::Source,
     },
@@ -111,7 +111,7 @@ impl Run {
             (_, Work::Objects(source, reconcile)) => {
                 let found = self.fetch(source).await?;
                 // A successor waits for its own event, which follows its predecessor's removal.
-                let found = found.filter(|(it, _)| digest(it.uid()) == incarnation);
+                let found = found.filter(|(it, _)| fingerprint(it.uid()) == incarnation);
                 let Some((object, matches)) = found else {
                     return Ok(None);
                 };

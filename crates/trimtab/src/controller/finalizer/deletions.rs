@@ -9,10 +9,12 @@ use trimtab_store::Object;
 
 use crate::{
     Result,
-    controller::{key::digest, outline::finalizers_of, schedule::queue::shrink, source::Observed},
+    controller::{
+        key::fingerprint, outline::finalizers_of, schedule::queue::shrink, source::Observed,
+    },
 };
 
-/// For each terminating object, by a digest of its UID, whether its children are to stay.
+/// For each terminating object, by a fingerprint of its UID, whether its children are to stay.
 #[derive(Default)]
 pub(in crate::controller) struct Deletions(Mutex<HashMap<u64, bool>>);
 
@@ -21,11 +23,11 @@ impl Deletions {
         let object = &observed.latest;
         if observed.removal.is_some() {
             let mut all = self.0.lock();
-            all.remove(&digest(object.uid()));
+            all.remove(&fingerprint(object.uid()));
             shrink(&mut all);
         } else if object.is_terminating() {
             let orphans = shows_orphaning(object).unwrap_or(true);
-            *self.0.lock().entry(digest(object.uid())).or_default() |= orphans;
+            *self.0.lock().entry(fingerprint(object.uid())).or_default() |= orphans;
         }
     }
 
@@ -35,7 +37,7 @@ impl Deletions {
         Ok(match object.is_terminating() {
             false => Some(false),
             true if shows_orphaning(object)? => Some(true),
-            true => self.0.lock().get(&digest(object.uid())).copied(),
+            true => self.0.lock().get(&fingerprint(object.uid())).copied(),
         })
     }
 }

@@ -5,7 +5,7 @@ use trimtab_store::Object;
 
 use crate::{
     client::{Answer, Written},
-    controller::{Cause, Key, Trigger, key::digest},
+    controller::{Cause, Key, Trigger, key::fingerprint},
 };
 
 /// At least this many marks are remembered. The echo of an older write counts as someone else's.
@@ -18,11 +18,11 @@ pub(in crate::controller) struct Mark(u64);
 impl Mark {
     pub(in crate::controller) fn change(object: &Object, is_new_generation: bool) -> Self {
         let version = object.resource_version();
-        Self(digest((object.uid(), version, is_new_generation)))
+        Self(fingerprint((object.uid(), version, is_new_generation)))
     }
 
     pub(in crate::controller) fn removal(uid: &str) -> Self {
-        Self(digest(uid))
+        Self(fingerprint(uid))
     }
 
     /// The changes that a write can have caused.
@@ -108,7 +108,7 @@ impl Echoes {
             self.recent.clear();
         }
         let echo = Echo {
-            writer: digest(writer) as u32,
+            writer: fingerprint(writer) as u32,
             depth,
             is_seen,
             is_child: false,
@@ -142,7 +142,7 @@ impl Echoes {
         };
         let is_watched_child = echo.is_child && signal.trigger.cause == Cause::Watched;
         let is_known = echo.is_seen || signal.is_drift || is_watched_child;
-        match is_known && echo.writer == digest(key) as u32 {
+        match is_known && echo.writer == fingerprint(key) as u32 {
             true => Origin::NoNews,
             false => Origin::Own { depth: echo.depth },
         }

@@ -14,7 +14,7 @@ use self::{
     echoes::{Echoes, Origin, Signal},
     queue::{Priority, Queue, shrink},
 };
-use super::{Action, Cause, Gone, Key, Trigger, key::digest};
+use super::{Action, Cause, Gone, Key, Trigger, key::fingerprint};
 use crate::{
     api::{Backoff, after},
     cache::Reads,
@@ -108,7 +108,7 @@ impl Schedule {
     /// The object is one of those to reconcile.
     pub(super) fn enrol(&mut self, key: Key, object: &Object) {
         let member = self.members.entry(key).or_default();
-        (member.incarnation, member.was_claimed) = (digest(object.uid()), false);
+        (member.incarnation, member.was_claimed) = (fingerprint(object.uid()), false);
     }
 
     pub(super) fn was_claimed(&self, key: &Key) -> bool {
@@ -124,7 +124,7 @@ impl Schedule {
     /// Whether this very object is the one that the key stands for.
     pub(super) fn has_enrolled(&self, key: &Key, object: &Object) -> bool {
         let member = self.members.get(key);
-        member.is_some_and(|member| member.incarnation == digest(object.uid()))
+        member.is_some_and(|member| member.incarnation == fingerprint(object.uid()))
     }
 
     /// The object is no longer one of those to reconcile. `gone` is for the handler, if any.
