@@ -152,7 +152,7 @@ impl Call {
     pub(super) fn broken(&self, error: &kube::Error) -> Error {
         Error::Connection {
             call: self.boxed(),
-            cause: super::connect::describe(error),
+            cause: super::transport::describe(error),
         }
     }
 

@@ -12,10 +12,11 @@ use kube::{client::Body, core::Status};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
-    Api, Call, Error, Reply, Resource, Result, connect,
+    Api, Call, Error, Reply, Resource, Result,
     options::after,
     request::{Policy, parse_url},
     status,
+    transport::{self, ReplyBody},
 };
 
 /// Above a page of 500 of the largest objects that etcd stores.
@@ -51,6 +52,23 @@ impl From<Error> for Failure {
     }
 }
 
+/// How much of a successful reply belongs to the attempt, with its deadline and retries.
+trait Received: Sized {
+    async fn receive(exchange: &Exchange, body: ReplyBody) -> Result<Self, Failure>;
+}
+
+impl Received for Bytes {
+    async fn receive(exchange: &Exchange, body: ReplyBody) -> Result<Self, Failure> {
+        exchange.read(body, MAX_REPLY).await
+    }
+}
+
+impl Received for ReplyBody {
+    async fn receive(_: &Exchange, body: ReplyBody) -> Result<Self, Failure> {
+        Ok(body)
+    }
+}
+
 impl Exchange {
     /// A GET of a document that belongs to no resource.
     pub(super) fn document(path: String, accept: &'static str) -> Result<Self> {
@@ -73,11 +91,7 @@ impl Exchange {
     }
 
     pub(super) async fn buffered(&mut self, api: &Api) -> Result<Reply> {
-        let (head, body) = self.run(api, true).await?.into_parts();
-        let body = body
-            .collect_bytes()
-            .await
-            .map_err(|error| self.call.broken(&error))?;
+        let (head, body) = self.run::<Bytes>(api).await?.into_parts();
         Ok(Reply {
             status: head.status,
             body,
@@ -91,11 +105,11 @@ impl Exchange {
 
     /// Ends when the reply begins. Its place in the queue is free from then on, so a reader may
     /// make requests of its own between objects.
-    pub(super) async fn streamed(&mut self, api: &Api) -> Result<Response<Body>> {
-        self.run(api, false).await
+    pub(super) async fn streamed(&mut self, api: &Api) -> Result<Response<ReplyBody>> {
+        self.run(api).await
     }
 
-    async fn run(&mut self, api: &Api, buffer: bool) -> Result<Response<Body>> {
+    async fn run<B: Received>(&mut self, api: &Api) -> Result<Response<B>> {
         let options = api.options();
         let allowed = self.policy.deadline.unwrap_or(options.request_deadline);
         let deadline = after(Instant::now(), allowed);
@@ -104,7 +118,7 @@ impl Exchange {
         loop {
             // Boxed, so that the futures of all callers stay small.
             let Failure { error, retry } =
-                match timeout_at(deadline, Box::pin(self.attempt(api, buffer))).await {
+                match timeout_at(deadline, Box::pin(self.attempt(api))).await {
                     Ok(Ok(response)) => return Ok(response),
                     Ok(Err(failure)) => failure,
                     Err(_) => return Err(self.call.timed_out(allowed)),
@@ -125,7 +139,7 @@ impl Exchange {
         }
     }
 
-    async fn attempt(&mut self, api: &Api, buffer: bool) -> Result<Response<Body>, Failure> {
+    async fn attempt<B: Received>(&mut self, api: &Api) -> Result<Response<B>, Failure> {
         let shared = &*api.shared;
         let _permit = match self.policy.unqueued {
             true => None,
@@ -142,15 +156,15 @@ impl Exchange {
         let unknown_before = self.call.outcome_unknown;
         self.call.outcome_unknown = self.method != Method::GET;
 
-        let response = shared.client.send(request).await;
+        let response = shared.transport.send(request).await;
         shared
             .observer
             .count(&self.method, response.as_ref().ok().map(Response::status));
         let (head, body) = match response {
             Ok(response) => response.into_parts(),
             Err(error) => {
-                let no_credentials = connect::failed_to_authenticate(&error);
-                let never_sent = no_credentials || connect::failed_to_connect(&error);
+                let no_credentials = transport::failed_to_authenticate(&error);
+                let never_sent = no_credentials || transport::failed_to_connect(&error);
                 self.call.outcome_unknown &= unknown_before || !never_sent;
                 return Err(Failure {
                     error: self.call.broken(&error),
@@ -166,12 +180,7 @@ impl Exchange {
             // Without its body, a 404 would pass for a missing kind and a 409 for a conflict.
             return Err(self.judge(api, status::from_reply(&head, &body?)));
         }
-        let body = if buffer {
-            self.read(body, MAX_REPLY).await?.into()
-        } else {
-            body
-        };
-        Ok(Response::from_parts(head, body))
+        Ok(Response::from_parts(head, B::receive(self, body).await?))
     }
 
     fn to_http(&self) -> Result<http::Request<Body>> {
@@ -193,7 +202,7 @@ impl Exchange {
         })
     }
 
-    async fn read(&self, body: Body, limit: usize) -> Result<Bytes, Failure> {
+    async fn read(&self, body: ReplyBody, limit: usize) -> Result<Bytes, Failure> {
         match Limited::new(body, limit).collect().await {
             Ok(collected) => Ok(collected.to_bytes()),
             Err(error) => Err(match error.downcast() {

@@ -3,7 +3,6 @@
 
 mod backoff;
 mod config;
-mod connect;
 mod discovery;
 mod error;
 mod exchange;
@@ -21,6 +20,7 @@ mod rows;
 mod selection;
 mod status;
 mod stream;
+mod transport;
 mod watch;
 
 use std::{fmt, sync::Arc};
@@ -47,7 +47,7 @@ pub struct Api {
 }
 
 struct Shared {
-    client: kube::Client,
+    transport: transport::Transport,
     host: String,
     options: Options,
     permits: Semaphore,
@@ -74,7 +74,7 @@ impl Api {
             .unwrap_or_default();
         let shared = Shared {
             host: format!("{}{port}", url.host().unwrap_or_default()),
-            client: connect::client(config, &options.user_agent)?,
+            transport: transport::Transport::new(config, &options.user_agent)?,
             permits: Semaphore::new(permits),
             options,
             discovery: Default::default(),
@@ -88,12 +88,12 @@ impl Api {
 
     /// The plain client, for logs and exec. Its requests are not retried, bounded or counted.
     pub fn kube(&self) -> &kube::Client {
-        &self.shared.client
+        &self.shared.transport.kube
     }
 
     /// The namespace of the kubeconfig's context, or the Pod's own.
     pub fn default_namespace(&self) -> &str {
-        self.shared.client.default_namespace()
+        self.shared.transport.kube.default_namespace()
     }
 
     /// The server's host, with its port if the URL has one.

@@ -3,10 +3,9 @@
 use std::{pin::Pin, time::Duration};
 
 use http_body_util::BodyExt;
-use kube::client::Body;
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::{Call, Result, framing::Window, options::after};
+use super::{Call, Result, framing::Window, options::after, transport::ReplyBody};
 
 /// A stream that has been quiet for this long gives its buffer back.
 const IDLE: Duration = Duration::from_secs(1);
@@ -15,7 +14,7 @@ pub(super) struct Stream {
     pub(super) call: Call,
     pub(super) window: Window,
     // The mutex is never locked. It lets lists and watches be `Sync`, which the body is not.
-    body: parking_lot::Mutex<Body>,
+    body: parking_lot::Mutex<ReplyBody>,
     silence: Duration,
     /// Kept here, so that cancelling and calling again does not extend the deadline.
     waiting_since: Option<Instant>,
@@ -24,7 +23,7 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(call: Call, body: Body, silence: Duration) -> Self {
+    pub(super) fn new(call: Call, body: ReplyBody, silence: Duration) -> Self {
         Self {
             call,
             window: Window::default(),
