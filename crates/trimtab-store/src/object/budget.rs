@@ -28,6 +28,7 @@ pub(super) struct Memo {
     views: SmallVec<[AnyView; 1]>,
     weight: u32,
     recently_read: bool,
+    was_passed_over: bool,
     /// The count of reads at the last decode, until the object is read again.
     decoded_at: Option<NonZeroU32>,
 }
@@ -134,6 +135,13 @@ impl DecodeBudget {
         let has_room = self.used.load(Relaxed) + weight <= self.limit;
         memo.decoded_at = NonZeroU32::new(self.reads());
         has_room || !self.is_wasteful() || misses.is_multiple_of(ADMITTED_REGARDLESS)
+    }
+
+    /// Whether this is the object's first decode of those that remember only a second.
+    pub(super) fn passes_over(&self, stored: &Stored) -> bool {
+        let is_first = !mem::replace(&mut stored.memo.lock().was_passed_over, true);
+        self.misses.fetch_add(is_first.into(), Relaxed);
+        is_first
     }
 
     pub(super) fn remember<K: View>(&self, stored: &Arc<Stored>, value: K) -> Arc<K> {

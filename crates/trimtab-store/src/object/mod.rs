@@ -184,12 +184,32 @@ impl<K> Object<K> {
     where
         K: View,
     {
+        self.decode_remembering(true)
+    }
+
+    /// As [`decode`](Self::decode), for an object that may well be read just once: its view is
+    /// remembered only from the second time on.
+    pub fn decode_sparingly(&self) -> Result<Decoded<K>, Error>
+    where
+        K: View,
+    {
+        self.decode_remembering(false)
+    }
+
+    #[inline]
+    fn decode_remembering(&self, from_the_first: bool) -> Result<Decoded<K>, Error>
+    where
+        K: View,
+    {
         let budget = &self.stored.codec.family.budget;
         let value = match budget.recall::<K>(&self.stored) {
             Some(value) => value,
             None => {
                 let value = self.decode_from(self.expand()?.encoded(), ManagedFields::Skip)?;
-                budget.remember(&self.stored, value)
+                match !from_the_first && budget.passes_over(&self.stored) {
+                    true => Arc::new(value),
+                    false => budget.remember(&self.stored, value),
+                }
             }
         };
         Ok(Decoded {

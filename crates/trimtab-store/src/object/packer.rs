@@ -20,18 +20,36 @@ use crate::{
     wire::{Encoded, Format, ManagedFields},
 };
 
-/// A dictionary and its tables take about half a megabyte, which smaller stores never win back.
-const WIRE_BYTES_WORTH_A_DICTIONARY: usize = 2 << 20;
-const DICTIONARY_BYTES: usize = 200 << 10;
+/// A growing store takes each of these in turn. The first takes about 120 kB with its tables, and
+/// the second half a megabyte.
+const SIZES: [Size; 2] = [
+    Size {
+        from_packed_bytes: 64 << 10,
+        // zstd gives dictionaries below 16 kB larger tables.
+        bytes: 18 << 10,
+        sample_every: 1,
+    },
+    Size {
+        from_packed_bytes: 1 << 20,
+        bytes: 200 << 10,
+        // Neighbours in a list are often replicas of each other.
+        sample_every: 6,
+    },
+];
 const SAMPLES: usize = 48;
 const SAMPLE_BYTES: usize = 24 << 10;
-/// Neighbours in a list are often replicas of each other.
-const SAMPLE_EVERY: usize = 6;
 /// The number of objects over which the compression ratio is judged.
 const WINDOW: usize = 2048;
 /// How much worse than its first window a dictionary may get.
 const TOLERATED_DECAY: f64 = 1.3;
 const DICTIONARIES_IN_USE: u32 = 4;
+
+struct Size {
+    /// What the objects packed with the size before must weigh for this one to pay.
+    from_packed_bytes: usize,
+    bytes: usize,
+    sample_every: usize,
+}
 
 /// Makes the [`Object`]s of one kind.
 pub struct Packer {
@@ -81,6 +99,14 @@ impl Packer {
             },
             copy,
         )
+    }
+
+    /// As [`wrap`](Self::wrap), for a whole object that another packer of the kind has wrapped.
+    pub fn cut_down(&self, whole: &Object) -> Result<Object, Error> {
+        match self.family.kept {
+            Some(_) => self.wrap(whole.expand()?.encoded()),
+            None => Ok(whole.clone()),
+        }
     }
 
     /// The same object compressed anew, if that lets go of an old dictionary.
@@ -196,6 +222,8 @@ struct Trainer {
     dictionary: Option<CDict<'static>>,
     window: Window,
     first_ratio: Option<f64>,
+    /// How many of the sizes the store has grown into.
+    grown: usize,
     /// The next dictionary, while it is being collected.
     samples: Option<Samples>,
 }
@@ -227,6 +255,7 @@ impl Trainer {
             dictionary: None,
             window: Window::default(),
             first_ratio: None,
+            grown: 0,
             samples: None,
         }
     }
@@ -250,12 +279,13 @@ impl Trainer {
     }
 
     fn needs_dictionary(&mut self) -> bool {
-        if self.dictionary.is_none() {
-            let alive = Arc::strong_count(&self.codec);
-            let wire_bytes = alive * (self.window.wire_bytes / self.window.objects);
-            return wire_bytes >= WIRE_BYTES_WORTH_A_DICTIONARY;
+        let alive = Arc::strong_count(&self.codec);
+        let packed_bytes = alive * (self.window.packed_bytes / self.window.objects);
+        if (SIZES.get(self.grown)).is_some_and(|next| packed_bytes >= next.from_packed_bytes) {
+            self.grown += 1;
+            return true;
         }
-        if self.window.objects < WINDOW {
+        if self.grown == 0 || self.window.objects < WINDOW {
             return false;
         }
         let window = mem::take(&mut self.window);
@@ -264,14 +294,14 @@ impl Trainer {
     }
 
     fn sample(&mut self, bytes: &[u8]) {
-        let Some(samples) = &mut self.samples else {
+        let (Some(samples), Some(size)) = (&mut self.samples, SIZES[..self.grown].last()) else {
             return;
         };
         samples.offered += 1;
-        if samples.offered % SAMPLE_EVERY == 0 {
+        if samples.offered % size.sample_every == 0 {
             samples.joined.extend(bytes.iter().take(SAMPLE_BYTES));
         }
-        if samples.joined.len() < DICTIONARY_BYTES && samples.offered < SAMPLES * SAMPLE_EVERY {
+        if samples.joined.len() < size.bytes && samples.offered < SAMPLES * size.sample_every {
             return;
         }
         let joined = mem::take(&mut samples.joined);

@@ -63,6 +63,24 @@ fn a_dictionary_is_made_for_a_large_store_and_renewed_when_objects_drift() {
 }
 
 #[test]
+fn a_store_of_a_hundred_objects_already_has_a_dictionary() {
+    let objects = pack_many(&packer(&DecodeBudget::new(0)), 0, 100);
+    assert!(objects[99].stored_bytes() * 4 < objects[0].stored_bytes());
+    assert_eq!(spec(&objects[99]), widget(0, 0)["spec"]);
+}
+
+#[test]
+fn a_sparing_decode_is_remembered_from_the_second_time_on() {
+    let budget = DecodeBudget::new(1 << 20);
+    let object = &widgets(&budget, 1)[0];
+    object.decode_sparingly().unwrap();
+    assert_eq!(budget.stats().bytes, 0);
+    object.decode_sparingly().unwrap();
+    object.decode_sparingly().unwrap();
+    assert_eq!((budget.stats().misses, budget.stats().hits), (2, 1));
+}
+
+#[test]
 fn a_small_store_gets_no_dictionary_however_often_it_changes() {
     let packer = packer(&DecodeBudget::new(0));
     for _ in 0..200 {

@@ -6,6 +6,7 @@ use std::{
     hash::{Hash, Hasher},
 };
 
+use compact_str::CompactString;
 use hashbrown::{Equivalent, HashSet};
 use smallvec::SmallVec;
 use trimtab_query::Filter;
@@ -13,7 +14,7 @@ use trimtab_store::Object;
 
 /// The keys that one feed or one read is about. A cluster-scoped object's namespace is empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Range<S = Box<str>> {
+pub(crate) enum Range<S = CompactString> {
     All,
     Namespace(S),
     Name(S, S),

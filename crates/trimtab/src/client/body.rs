@@ -28,6 +28,6 @@ pub(super) fn body_of(kind: &Kind, object: &impl Serialize) -> Result<Value> {
 }
 
 pub(crate) fn name_in(body: &Value) -> Name<'_> {
-    let field = |pointer| body.pointer(pointer).and_then(Value::as_str).unwrap_or("");
-    (field("/metadata/namespace"), field("/metadata/name")).into()
+    let field = |name| body["metadata"][name].as_str().unwrap_or("");
+    (field("namespace"), field("name")).into()
 }

@@ -56,25 +56,25 @@ impl<K: View> Objects<K> {
     /// Server-side apply: makes this client's field manager the owner of exactly the fields in
     /// `object`. It fails with a conflict if another manager has set one of them differently.
     pub async fn apply(&self, object: &impl Serialize) -> Result<Object<K>> {
-        self.apply_body(None, body_of(&self.kind(), object)?, false)
+        self.apply_body(None, &body_of(&self.kind(), object)?, false)
             .await
     }
 
     /// As [`apply`](Self::apply), taking over the fields in conflict.
     pub async fn force_apply(&self, object: &impl Serialize) -> Result<Object<K>> {
-        self.apply_body(None, body_of(&self.kind(), object)?, true)
+        self.apply_body(None, &body_of(&self.kind(), object)?, true)
             .await
     }
 
     pub(crate) async fn apply_body(
         &self,
         subresource: Option<&str>,
-        body: Value,
+        body: &Value,
         force: bool,
     ) -> Result<Object<K>> {
         let kind = self.open().await?;
-        let name = self.qualify(&kind, name_in(&body))?;
-        let write = Write::new(Verb::Apply, name, APPLY, apply_patch(&body));
+        let name = self.qualify(&kind, name_in(body))?;
+        let write = Write::new(Verb::Apply, name, APPLY, apply_patch(body));
         self.write_object(
             &kind,
             Write {

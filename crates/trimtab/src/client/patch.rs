@@ -46,6 +46,9 @@ impl Patch {
 /// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves raw.
 pub(super) fn apply_patch(body: &Value) -> Vec<u8> {
     let json = body.to_string();
+    if json.is_ascii() && !json.contains('\u{7f}') {
+        return json.into_bytes();
+    }
     let mut yaml = String::with_capacity(json.len());
     for c in json.chars() {
         match c {

@@ -18,11 +18,12 @@ impl<K: View> Objects<K> {
     /// reason for having no answer is an error.
     pub async fn get(&self, name: impl Into<Name<'_>>) -> Result<Option<Decoded<K>>> {
         let name = name.into();
-        Ok(self
-            .find(name)
-            .await?
-            .map(|object| object.decode())
-            .transpose()?)
+        // A reconcile comes back to an object mostly because it has changed.
+        let decode = |object: Object<K>| match self.settings().tracking {
+            Some(_) => object.decode_sparingly(),
+            None => object.decode(),
+        };
+        Ok(self.find(name).await?.map(decode).transpose()?)
     }
 
     /// As [`get`](Self::get), where absence is an error that names the object.

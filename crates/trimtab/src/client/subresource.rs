@@ -28,7 +28,7 @@ impl<K: View> Objects<K> {
 
     /// As [`force_apply`](Self::force_apply), through the `status` subresource.
     pub async fn apply_status(&self, object: &impl Serialize) -> Result<Object<K>> {
-        self.apply_body(STATUS, body_of(&self.kind(), object)?, true)
+        self.apply_body(STATUS, &body_of(&self.kind(), object)?, true)
             .await
     }
 

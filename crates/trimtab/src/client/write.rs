@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trimtab_query::Kind;
-use trimtab_store::{Object, View, wire::Encoded};
+use trimtab_store::{Object, View};
 
 use super::{Name, Objects, answer::Answer, live};
 use crate::{
@@ -128,7 +128,7 @@ impl<K: View> Objects<K> {
             let changed_nothing = matches!(&answer, Answer::Object(it) | Answer::Scaled(it)
                 if own.version_before() == Some(it.resource_version()));
             match &answer {
-                Answer::Object(_) => own.finish(Outcome::Written(Encoded::json(&reply.body))),
+                Answer::Object(object) => own.finish(Outcome::Written(object)),
                 Answer::Gone { uid, .. } => own.finish(Outcome::Deleted { uid }),
                 Answer::Scaled(_) | Answer::Other => drop(own),
             }

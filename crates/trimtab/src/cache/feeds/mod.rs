@@ -9,7 +9,6 @@ use std::sync::{
 };
 
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_store::Revision;
@@ -27,7 +26,7 @@ pub(super) struct Feeds(HashMap<Range, Feed>);
 
 /// Keeps one range in step, with a lane for each alternative of the kind's scope.
 pub(super) struct Feed {
-    pub(super) lanes: SmallVec<[Lane; 1]>,
+    pub(super) lanes: Box<[Lane]>,
     /// Whether it was read since idle feeds were last looked for.
     used: AtomicBool,
 }

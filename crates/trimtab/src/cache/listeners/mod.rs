@@ -10,6 +10,7 @@ pub(super) mod tracking;
 use std::{collections::BTreeSet, hash::BuildHasher, sync::Arc};
 
 use hashbrown::{DefaultHashBuilder, HashMap};
+use slab::Slab;
 use smallvec::SmallVec;
 use trimtab_query::{Clause, Filter, Key, Term, Value};
 use trimtab_store::Probe;
@@ -18,34 +19,38 @@ use self::{
     inbox::Inbox,
     tracking::{Purpose, Reader, Wake, Wakes},
 };
-use super::{Range, range::Ranges, state::Farewell};
+use super::{Range, Want, range::Ranges, state::Farewell};
 use crate::Result;
 
-pub(super) type ListenerId = u64;
+pub(super) type ListenerId = usize;
 /// A hash of a namespace, a key and a value, each optional. A collision costs one more match.
 type Bucket = u64;
 
 #[derive(Default)]
 pub(super) struct Listeners {
-    by_id: HashMap<ListenerId, Listener>,
+    by_id: Slab<Listener>,
     filed: BTreeSet<(Bucket, ListenerId)>,
     /// The keys that listeners are filed under, with how many are.
     keys: HashMap<Key, usize>,
     hasher: DefaultHashBuilder,
-    last_id: ListenerId,
 }
 
 pub(super) struct Listener {
     pub(super) interest: Interest,
     pub(super) sink: Sink,
-    /// For each clause of a filter, the index of the term that it is filed under.
-    terms: SmallVec<[Option<u16>; 2]>,
 }
 
 #[derive(Clone)]
 pub(super) enum Interest {
     Range(Range),
-    Filter(Filter),
+    Filter(Arc<Filed>),
+}
+
+/// Apart from the listener, because most are of one name and there are many.
+pub(super) struct Filed {
+    pub(super) filter: Filter,
+    /// For each clause, the index of the term that it is filed under.
+    terms: SmallVec<[Option<u16>; 2]>,
 }
 
 pub(super) enum Sink {
@@ -65,7 +70,7 @@ impl Interest {
     pub(super) fn ranges(&self, namespaced: bool) -> Ranges<'_> {
         match self {
             Self::Range(range) => [range.as_ref()].into_iter().collect(),
-            Self::Filter(filter) => Range::covering(filter, namespaced),
+            Self::Filter(filed) => Range::covering(&filed.filter, namespaced),
         }
     }
 
@@ -73,37 +78,37 @@ impl Interest {
         Ok(match (self, probe) {
             (_, None) => false,
             (Self::Range(range), Some(probe)) => range.as_ref().contains(Range::of(probe.object())),
-            (Self::Filter(filter), Some(probe)) => probe.matches(filter)?,
+            (Self::Filter(filed), Some(probe)) => probe.matches(&filed.filter)?,
         })
     }
 }
 
 impl Listeners {
-    pub(super) fn add(&mut self, interest: Interest, sink: Sink) -> ListenerId {
-        self.last_id += 1;
-        let id = self.last_id;
-        let terms = match &interest {
-            Interest::Range(_) => SmallVec::new(),
-            Interest::Filter(filter) => filter.clauses().iter().map(|c| self.rarest(c)).collect(),
+    pub(super) fn add(&mut self, want: Want<'_>, sink: Sink) -> ListenerId {
+        let id = self.by_id.vacant_key();
+        let interest = match want {
+            Want::Range(range) => Interest::Range(range.owned()),
+            Want::Filter(filter) => Interest::Filter(Arc::new(Filed {
+                terms: filter.clauses().iter().map(|it| self.rarest(it)).collect(),
+                filter: filter.clone(),
+            })),
         };
-        let listener = Listener {
-            interest,
-            sink,
-            terms,
-        };
+        let listener = Listener { interest, sink };
         for (key, bucket) in self.places(&listener) {
             self.filed.insert((bucket, id));
             if let Some(key) = key {
                 *self.keys.entry_ref(key).or_default() += 1;
             }
         }
-        self.by_id.insert(id, listener);
-        id
+        self.by_id.insert(listener)
     }
 
     /// Returns the listener, for the caller to drop once the lock is released.
     pub(super) fn remove(&mut self, id: ListenerId) -> Option<Listener> {
-        let listener = self.by_id.remove(&id)?;
+        let listener = self.by_id.try_remove(id)?;
+        if self.by_id.is_empty() {
+            self.by_id = Slab::new();
+        }
         for (key, bucket) in self.places(&listener) {
             self.filed.remove(&(bucket, id));
             let Some((key, count)) = key.and_then(|key| Some((key, self.keys.get_mut(key)?)))
@@ -119,11 +124,11 @@ impl Listeners {
     }
 
     pub(super) fn get(&self, id: ListenerId) -> Option<&Listener> {
-        self.by_id.get(&id)
+        self.by_id.get(id)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Listener> {
-        self.by_id.values()
+        self.by_id.iter().map(|(_, listener)| listener)
     }
 
     pub(super) fn dispatch(&self, change: &Change<'_>, wakes: &mut Wakes) {
@@ -136,7 +141,7 @@ impl Listeners {
         }
         ids.sort_unstable();
         ids.dedup();
-        for Listener { interest, sink, .. } in ids.iter().filter_map(|id| self.by_id.get(id)) {
+        for Listener { interest, sink, .. } in ids.iter().filter_map(|id| self.by_id.get(*id)) {
             let was = interest.matches(change.old.as_ref());
             let is = interest.matches(change.new.as_ref());
             match sink {
@@ -182,7 +187,7 @@ impl Listeners {
         collect(Some((&Key::Name, probe.object().name())));
         for key in self.keys.keys() {
             let Ok(values) = probe.values(key) else {
-                return ids.extend(self.by_id.keys().copied());
+                return ids.extend(self.by_id.iter().map(|(id, _)| id));
             };
             for value in &values {
                 if let Value::Text(text) = value {
@@ -212,8 +217,8 @@ impl Listeners {
 
     /// Each bucket that the listener is in, with the key that has to be read to find it there.
     fn places<'a>(&self, listener: &'a Listener) -> SmallVec<[(Option<&'a Key>, Bucket); 2]> {
-        let filter = match &listener.interest {
-            Interest::Filter(filter) => filter,
+        let Filed { filter, terms } = match &listener.interest {
+            Interest::Filter(filed) => &**filed,
             Interest::Range(range) => {
                 let bucket = match range.as_ref() {
                     Range::All => self.bucket(None, None),
@@ -224,7 +229,7 @@ impl Listeners {
             }
         };
         let mut places = SmallVec::new();
-        for (clause, at) in filter.clauses().iter().zip(&listener.terms) {
+        for (clause, at) in filter.clauses().iter().zip(terms) {
             let term = at.and_then(|at| clause.terms().get(usize::from(at)));
             let key = term.map(Term::key).filter(|key| **key != Key::Name);
             places.extend(

@@ -8,7 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use trimtab_query::{Filter, Kind, Query};
 use trimtab_store::{Kept, Metadata, Object};
 
-use super::{Interest, ListenerId, Sink, inbox::Inbox};
+use super::{ListenerId, Sink, inbox::Inbox};
 use crate::{
     Error, Result,
     api::Backoff,
@@ -182,10 +182,7 @@ async fn attach(cache: Cache, request: Request) -> Result<Attached> {
         }
         let inbox = Arc::<Inbox>::default();
         let sink = Sink::Subscriber(inbox.clone());
-        let listener = kind
-            .listeners
-            .lock()
-            .add(Interest::Filter(filter.clone()), sink);
+        let listener = kind.listeners.lock().add(Want::Filter(&filter), sink);
         let ranges = kind
             .ranges_of(Want::Filter(&filter))
             .iter()

@@ -150,8 +150,9 @@ impl Reads {
     pub(crate) fn describe(&self) -> Vec<String> {
         let describe = |(kind, interest): (Arc<KindCache>, Interest)| match interest {
             Interest::Range(range) => format!("{} {}", kind.kind().kind, range.as_ref()),
-            Interest::Filter(filter) => {
-                let ranges = kind.ranges_of(Want::Filter(&filter));
+            Interest::Filter(filed) => {
+                let filter = &filed.filter;
+                let ranges = kind.ranges_of(Want::Filter(filter));
                 let ranges: Vec<_> = ranges.iter().map(ToString::to_string).collect();
                 let keys: Vec<_> = filter.keys().map(ToString::to_string).collect();
                 format!(
@@ -212,12 +213,8 @@ impl Tracking {
                 return;
             }
             if log.records.len() < limit {
-                let interest = match want {
-                    Want::Range(range) => Interest::Range(range.owned()),
-                    Want::Filter(filter) => Interest::Filter(filter.clone()),
-                };
                 let sink = Sink::Reader(self.reads.reader.clone(), self.purpose);
-                let listener = kind.listeners.lock().add(interest, sink);
+                let listener = kind.listeners.lock().add(want, sink);
                 let kind = kind.clone();
                 return log.records.push(Record {
                     kind,

@@ -4,7 +4,7 @@ pub(super) mod overlay;
 
 use std::sync::Arc;
 
-use trimtab_store::{Object, Revision, wire::Encoded};
+use trimtab_store::{Object, Revision};
 
 use self::overlay::Until;
 use super::{Cache, KindCache, Range, state::State};
@@ -13,7 +13,7 @@ use crate::Result;
 /// What the server's reply says of the object.
 pub(crate) enum Outcome<'a> {
     /// It is now in this state.
-    Written(Encoded<'a>),
+    Written(&'a Object),
     /// The object with this UID is gone.
     Deleted { uid: &'a str },
     /// The server refused, because the object is not as the caller thought.
@@ -77,8 +77,8 @@ impl<'a> OwnWrite<'a> {
                     }
                 });
             }
-            Outcome::Written(encoded) => {
-                let Ok(object) = kind.packer.wrap(encoded) else {
+            Outcome::Written(whole) => {
+                let Ok(object) = kind.packer.cut_down(whole) else {
                     return;
                 };
                 kind.mutate(|state| match self.went_back(state, &object) {

@@ -50,7 +50,7 @@ impl<K> Reconciled<K> for Object<K> {
 
 impl<K: View> Reconciled<K> for Decoded<K> {
     fn from_object(object: Object<K>) -> crate::Result<Self> {
-        Ok(object.decode()?)
+        Ok(object.decode_sparingly()?)
     }
 }
 

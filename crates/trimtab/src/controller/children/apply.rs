@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Error, Objects, Result,
     client::{Conflicts, Name, decode_copy, json_of, name_in},
-    controller::{Context, outline::finalizers_of},
+    controller::{Context, json::remove, outline::finalizers_of},
 };
 
 /// No stored object has this resourceVersion, so an apply that names it can only create.
@@ -86,7 +86,7 @@ impl Context {
         may_adopt: bool,
     ) -> Result<Applied<T>> {
         let owner = self.subject(call)?;
-        let child = Child::new(self, owner, json_of(owner.kind(), child)?, may_adopt).await?;
+        let mut child = Child::new(self, owner, json_of(owner.kind(), child)?, may_adopt).await?;
         let (object, effect) = child.settle().await?;
         if effect != Effect::None {
             let mut schedule = self.run.engine.schedule.lock();
@@ -152,7 +152,7 @@ impl<'a> Child<'a> {
         })
     }
 
-    async fn settle(&self) -> Result<(Object, Effect)> {
+    async fn settle(&mut self) -> Result<(Object, Effect)> {
         let settled = self.context.shared(Settled::default);
         let mut conflicts = Conflicts::new(self.context);
         loop {
@@ -176,7 +176,7 @@ impl<'a> Child<'a> {
         }
     }
 
-    async fn attempt(&self, found: Option<Object>) -> Result<(Object, Effect)> {
+    async fn attempt(&mut self, found: Option<Object>) -> Result<(Object, Effect)> {
         let found = match found {
             Some(found) => self.objects.complete(found).await?,
             None => None,
@@ -254,11 +254,15 @@ impl<'a> Child<'a> {
         Error::invalid(self.owner.kind(), problem)
     }
 
-    async fn send(&self, preconditions: &[(&str, &str)]) -> Result<Object> {
-        let mut body = self.desired.body.clone();
+    async fn send(&mut self, preconditions: &[(&str, &str)]) -> Result<Object> {
+        let body = &mut self.desired.body;
         for &(field, value) in preconditions {
             body["metadata"][field] = value.into();
         }
-        Ok(self.objects.apply_body(None, body, true).await?.into_view())
+        let applied = self.objects.apply_body(None, body, true).await;
+        for (field, _) in preconditions {
+            remove(&mut body["metadata"], field);
+        }
+        Ok(applied?.into_view())
     }
 }

@@ -1,6 +1,10 @@
 //! Deciding which occurrences of events are written, and when. Nothing here does I/O.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+    time::Duration,
+};
 
 use hashbrown::HashMap;
 use jiff::Timestamp;
@@ -39,63 +43,79 @@ pub(super) struct Series {
     pub(super) count: i32,
     /// How many occurrences the server has been told of.
     pub(super) written: i32,
-    seen_at: Instant,
+}
+
+/// Most notices never come again, so they are known by a hash until they do.
+struct Seen {
+    id: u64,
+    first: Timestamp,
+    at: Instant,
+    repeats: Option<Box<Repeats>>,
+}
+
+struct Repeats {
+    series: Series,
     written_at: Instant,
 }
 
 #[derive(Default)]
 pub(super) struct Table {
-    series: HashMap<Arc<Notice>, Series>,
+    hasher: RandomState,
+    seen: HashMap<u64, Seen>,
     /// When the allowance of an object and type is whole again.
-    refilled_at: HashMap<(Box<str>, &'static str), Instant>,
+    refilled_at: HashMap<u64, Instant>,
 }
 
 impl Table {
     /// Counts an occurrence. Returns the series if it is to be written now.
     pub(super) fn record(&mut self, notice: Notice, now: Instant) -> Option<Series> {
-        if let Some(series) = self.series.get_mut(&notice) {
-            series.count = series.count.saturating_add(1);
-            (series.last, series.seen_at) = (Timestamp::now(), now);
-            return (series.count == 2).then(|| series.take(now));
+        let (hash, time) = (self.hasher.hash_one(&notice), Timestamp::now());
+        if let Some(seen) = self.seen.get_mut(&hash) {
+            seen.at = now;
+            let repeats = seen.repeats.get_or_insert_with(|| {
+                let series = Series::new(notice, seen.id, seen.first);
+                Box::new(Repeats {
+                    series: Series {
+                        written: 1,
+                        ..series
+                    },
+                    written_at: now,
+                })
+            });
+            let series = &mut repeats.series;
+            (series.count, series.last) = (series.count.saturating_add(1), time);
+            return (series.count == 2).then(|| repeats.take(now));
         }
         self.spend(&notice, now)?;
-        let (notice, time) = (Arc::new(notice), Timestamp::now());
-        let mut series = Series {
-            notice: notice.clone(),
+        let seen = Seen {
             id: fastrand::u64(..),
             first: time,
-            last: time,
-            count: 1,
-            written: 0,
-            seen_at: now,
-            written_at: now,
+            at: now,
+            repeats: None,
         };
-        let due = series.take(now);
-        make_room(&mut self.series, |series| series.seen_at);
-        self.series.insert(notice, series);
-        Some(due)
+        let series = Series::new(notice, seen.id, time);
+        make_room(&mut self.seen, |seen| seen.at);
+        self.seen.insert(hash, seen);
+        Some(series)
     }
 
     /// The series whose counts are to be brought up to date. Quiet ones are forgotten.
     pub(super) fn due(&mut self, now: Instant) -> Vec<Series> {
-        let is_due =
-            |it: &&mut Series| it.count > it.written && now - it.written_at >= UPDATE_EVERY;
-        let due = self
-            .series
-            .values_mut()
-            .filter(is_due)
+        let repeated = self.seen.values_mut().filter_map(|it| it.repeats.as_mut());
+        let due = repeated
+            .filter(|it| it.series.count > it.series.written && now - it.written_at >= UPDATE_EVERY)
             .map(|it| it.take(now))
             .collect();
-        self.series.retain(|_, it| now - it.seen_at < CLOSE_AFTER);
+        self.seen.retain(|_, seen| now - seen.at < CLOSE_AFTER);
         self.refilled_at.retain(|_, at| *at > now);
-        self.series.shrink_to_fit();
+        self.seen.shrink_to_fit();
         self.refilled_at.shrink_to_fit();
         due
     }
 
     fn spend(&mut self, notice: &Notice, now: Instant) -> Option<()> {
         make_room(&mut self.refilled_at, |at| *at);
-        let key = (notice.uid.clone(), notice.type_);
+        let key = self.hasher.hash_one((&notice.uid, notice.type_));
         let refilled_at = self.refilled_at.entry(key).or_insert(now);
         let after = now.max(*refilled_at) + REFILL;
         (after <= now + REFILL * BURST).then(|| *refilled_at = after)
@@ -103,9 +123,22 @@ impl Table {
 }
 
 impl Series {
-    fn take(&mut self, now: Instant) -> Self {
-        let due = self.clone();
-        (self.written, self.written_at) = (self.count, now);
+    fn new(notice: Notice, id: u64, first: Timestamp) -> Self {
+        Self {
+            notice: Arc::new(notice),
+            id,
+            first,
+            last: first,
+            count: 1,
+            written: 0,
+        }
+    }
+}
+
+impl Repeats {
+    fn take(&mut self, now: Instant) -> Series {
+        let due = self.series.clone();
+        (self.series.written, self.written_at) = (due.count, now);
         due
     }
 }
@@ -171,7 +204,7 @@ mod tests {
         let mut table = Table::default();
         for uid in 0..3 * REMEMBERED {
             assert!(table.record(notice(uid, ""), Instant::now()).is_some());
-            assert!(table.series.len().max(table.refilled_at.len()) <= REMEMBERED);
+            assert!(table.seen.len().max(table.refilled_at.len()) <= REMEMBERED);
         }
     }
 }
