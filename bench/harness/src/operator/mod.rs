@@ -59,12 +59,10 @@ pub(crate) async fn run(options: &Options, report: &mut Report) -> Result<()> {
             let cluster = Cluster::start(None).await?;
             version = cluster.version().await?;
             let turn = take_turn(options, &cluster, program, section).await;
-            let children = turn.with_context(|| format!("{contender} failed"))?;
-            compare(
-                first_children.get_or_insert((contender, children.clone())),
-                contender,
-                &children,
-            )?;
+            if let Some(children) = turn.with_context(|| format!("{contender} failed"))? {
+                let first = first_children.get_or_insert((contender, children.clone()));
+                compare(first, contender, &children)?;
+            }
             noop::run(&cluster, program, options.resources, section).await?;
             cluster.stop().await;
         }
@@ -73,13 +71,13 @@ pub(crate) async fn run(options: &Options, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Returns the children as they were on convergence.
+/// Returns the children as they were on convergence, if the program is a whole operator.
 async fn take_turn(
     options: &Options,
     cluster: &Cluster,
     program: Program,
     section: &mut Section,
-) -> Result<Vec<Value>> {
+) -> Result<Option<Vec<Value>>> {
     let mut record = |measure: Measure, target: Option<Target>, value| {
         section.record(measure.target(target), program.contender(), value);
     };
@@ -123,6 +121,9 @@ async fn take_turn(
     );
     let children = apps.children().await?;
     operator.process.stop().await?;
+    if matches!(program, Program::Download) {
+        return Ok(None);
+    }
 
     let mut operator = Operator::start(cluster, program)?;
     let rewritten = operator.until_synced().await?;
@@ -147,7 +148,7 @@ async fn take_turn(
     }
     operator.during(behaviour::check(cluster)).await?;
     operator.process.stop().await?;
-    Ok(children)
+    Ok(Some(children))
 }
 
 fn compare(

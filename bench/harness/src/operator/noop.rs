@@ -23,6 +23,7 @@ pub(super) async fn run(
         Program::Trimtab => "peer-controllers",
         Program::GoTuned => "peer-go-noop",
         Program::KubeRsTuned => "peer-noop",
+        Program::Download => return Ok(()),
     };
     let args = [
         cluster.kubeconfig().as_ref(),

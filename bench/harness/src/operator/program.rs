@@ -19,6 +19,8 @@ pub(super) enum Program {
     Trimtab,
     GoTuned,
     KubeRsTuned,
+    /// Only the requests
+    Download,
 }
 
 impl Program {
@@ -27,6 +29,7 @@ impl Program {
             Self::Trimtab => Contender::Trimtab,
             Self::GoTuned => Contender::GoTuned,
             Self::KubeRsTuned => Contender::KubeRsTuned,
+            Self::Download => Contender::Download,
         }
     }
 }
@@ -39,12 +42,13 @@ pub(super) struct Operator<'a> {
 impl<'a> Operator<'a> {
     pub(super) fn start(cluster: &'a Cluster, program: Program) -> Result<Self> {
         let (name, args): (_, &[&str]) = match program {
-            Program::Trimtab => ("webapp", &["--health-probe-bind-address=0"]),
+            Program::Trimtab => ("webapp", &["--health-probe-bind-address=0", "--kubeconfig"]),
             Program::GoTuned => ("peer-go-operator", &[]),
             Program::KubeRsTuned => ("peer-operator", &[]),
+            Program::Download => ("peer-bare-operator", &[]),
         };
         let mut command = Process::command(&std::env::current_exe()?.with_file_name(name));
-        command.args(args).env("KUBECONFIG", cluster.kubeconfig());
+        command.args(args).arg(cluster.kubeconfig());
         let process = Process::start(command)?;
         Ok(Self { cluster, process })
     }

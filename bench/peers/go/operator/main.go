@@ -6,10 +6,12 @@ package main
 import (
 	"log"
 	"log/slog"
+	"os"
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/clientcmd"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,8 +22,14 @@ func main() {
 	ctrl.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
 	scheme.Scheme.AddKnownTypes(groupVersion, &WebApp{}, &WebAppList{})
 	metav1.AddToGroupVersion(scheme.Scheme, groupVersion)
-	config := ctrl.GetConfigOrDie() // without a rate limit
-	config.DisableCompression = true
+	if len(os.Args) < 2 || os.Args[1] == "" {
+		log.Fatal("usage: KUBECONFIG")
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", os.Args[1])
+	if err != nil {
+		log.Fatal(err)
+	}
+	config.QPS, config.DisableCompression = -1, true // no rate limit
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Client:  client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
 		Cache:   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},

@@ -53,9 +53,10 @@ struct Context {
 type Error = finalizer::Error<kube::Error>;
 
 #[tokio::main]
-async fn main() -> Result<()> {
+async fn main() -> anyhow::Result<()> {
     tracing_subscriber::fmt::init();
-    let client = Client::try_default().await?;
+    let kubeconfig = std::env::args().nth(1).unwrap_or_default();
+    let client = Client::try_from(kube::config::Kubeconfig::read_from(kubeconfig)?)?;
     let (apps, app_changes) = reflect::<WebApp>(&client);
     let (secrets, secret_changes) = reflect::<Secret>(&client);
     let (config_maps, config_map_changes) = reflect(&client);
