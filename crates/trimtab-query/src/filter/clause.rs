@@ -81,8 +81,29 @@ impl Clause {
 
     /// Whether `other` matches every object that this does. A `false` may be wrong; a `true` never.
     pub fn implies(&self, other: &Self) -> bool {
-        let is_implied = |theirs| self.terms.iter().any(|ours| ours.implies(theirs));
-        self == other || other.terms.iter().all(is_implied)
+        self == other || other.terms.iter().all(|theirs| self.implies_term(theirs))
+    }
+
+    /// Whether `others` between them match every object that this does: one of them by itself, or
+    /// one for each member of a set.
+    pub(super) fn implies_any(&self, others: &[Self]) -> bool {
+        let is_shared_out = |term: &Term| {
+            // What each of the others asks beyond this clause, where that is about the term's key.
+            let open = others.iter().filter_map(|other| {
+                let unmet = other.terms.iter().filter(|it| !self.implies_term(it));
+                let on_key = unmet.map(|it| (it.key == term.key).then_some(it));
+                on_key.collect::<Option<SmallVec<[_; 1]>>>()
+            });
+            term.members().is_some_and(|mut members| {
+                let open: Vec<_> = open.collect();
+                members.all(|one| open.iter().any(|all| all.iter().all(|it| one.implies(it))))
+            })
+        };
+        others.iter().any(|other| self.implies(other)) || self.terms.iter().any(is_shared_out)
+    }
+
+    fn implies_term(&self, theirs: &Term) -> bool {
+        self.terms.iter().any(|ours| ours.implies(theirs))
     }
 
     /// Matches the object whose values `read` supplies, asking for no more than it needs.

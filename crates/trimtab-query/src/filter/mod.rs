@@ -59,7 +59,7 @@ impl Filter {
 
     /// Whether `other` matches every object that this does. A `false` may be wrong; a `true` never.
     pub fn implies(&self, other: &Self) -> bool {
-        let is_covered = |ours: &Clause| other.clauses.iter().any(|theirs| ours.implies(theirs));
+        let is_covered = |ours: &Clause| ours.implies_any(&other.clauses);
         self == other || self.clauses.iter().all(is_covered)
     }
 

@@ -71,6 +71,15 @@ impl Term {
         }
     }
 
+    /// For a set of several members, one term for each. This term holds if any of them does.
+    pub(super) fn members(&self) -> Option<impl Iterator<Item = Self>> {
+        let set = self.allowed().filter(|set| set.len() > 1)?;
+        Some(set.iter().map(|member| Self {
+            predicate: Predicate::equals(member.to_string()),
+            ..self.clone()
+        }))
+    }
+
     /// The result, where it is the same for every object.
     pub(crate) fn outcome_for_all(&self) -> Option<bool> {
         match &self.key {

@@ -151,3 +151,20 @@ fn a_narrower_filter_implies_a_wider_one_and_not_the_reverse() {
     }
     assert!(!filter("a[]=1").implies(&filter("a[]!=2")));
 }
+
+#[test]
+fn a_set_implies_alternatives_that_share_out_its_members() {
+    let either = fields("a=1,b=1").or(fields("a in (2,3)")).or(fields("c=4"));
+    let either = either.resolve(&widget()).unwrap();
+    for (selector, expected) in [
+        ("a in (1,2,3),b=1", true),
+        ("c in (1,2),b=1,a in (1,3)", true),
+        ("a in (1,2)", false),
+        ("a in (1,2,4),b=1", false),
+        ("a in (1,2,),b=1", false),
+        ("a notin (1,2),b=1", false),
+    ] {
+        let filter = fields(selector).resolve(&widget()).unwrap();
+        assert_eq!(filter.implies(&either), expected, "{selector}");
+    }
+}
