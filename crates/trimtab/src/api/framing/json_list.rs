@@ -124,8 +124,14 @@ impl JsonList {
         struct Outline {
             #[serde(default)]
             kind: String,
-            metadata: Option<PageEnd>,
+            metadata: Option<Metadata>,
             items: Option<[IgnoredAny; 0]>,
+        }
+        /// Flattening makes serde insist on an object, where it would also take a list of fields.
+        #[derive(Default, Deserialize)]
+        struct Metadata {
+            #[serde(flatten)]
+            end: PageEnd,
         }
         if self.place != Place::Outline || self.outline_nesting.depth > 0 || self.outline.is_empty()
         {
@@ -134,7 +140,7 @@ impl JsonList {
         match serde_json::from_slice::<Outline>(&self.outline) {
             // Some other JSON object must not pass for an empty list.
             Ok(list) if list.items.is_some() || list.kind.ends_with("List") => {
-                Ok(list.metadata.unwrap_or_default())
+                Ok(list.metadata.unwrap_or_default().end)
             }
             _ => Err(Fault::NotAList),
         }

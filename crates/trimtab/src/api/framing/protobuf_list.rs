@@ -10,6 +10,8 @@ pub(in crate::api) struct ProtobufList {
     varint: Varint,
     /// Bytes of the list that no field has claimed yet: `None` before it and 0 after it.
     unclaimed: Option<u64>,
+    /// Whether the current field began inside the list, where it must then end.
+    in_list: bool,
     end: Option<PageEnd>,
 }
 
@@ -64,8 +66,10 @@ impl ProtobufList {
     }
 
     fn read_header(&mut self, byte: u8) -> Result<(), Fault> {
-        let in_list = self.unclaimed.is_some_and(|left| left > 0);
-        if in_list {
+        if self.expect == Expect::Tag && !self.varint.is_started() {
+            self.in_list = self.unclaimed.is_some_and(|left| left > 0);
+        }
+        if self.in_list {
             self.claim(1)?;
         }
         let Some(number) = self.varint.push(byte) else {
@@ -77,16 +81,17 @@ impl ProtobufList {
                 Expect::Tag
             }
             Expect::Length(field) => {
-                if in_list || field != Field::Other {
+                if self.in_list {
                     self.claim(number)?;
                 }
                 Expect::Value(field, usize::try_from(number).map_err(|_| Fault::TooLarge)?)
             }
             _ if number & 7 != 2 => return Err(Fault::NotAList),
-            _ => Expect::Length(match (in_list, number >> 3) {
-                (true, 1) => Field::Metadata,
+            _ => Expect::Length(match (self.in_list, number >> 3) {
+                (true, 1) if self.end.is_none() => Field::Metadata,
                 (true, 2) => Field::Item,
-                (false, 2) => Field::List,
+                (false, 2) if self.unclaimed.is_none() => Field::List,
+                (true, 1) | (false, 2) => return Err(Fault::NotAList),
                 _ => Field::Other,
             }),
         };

@@ -160,6 +160,7 @@ fn other_documents_do_not_pass_for_an_empty_list() {
         r#"{"items":[1]}"#,
         r#"{"items":{}}"#,
         r#"{"items":[]}{}"#,
+        r#"{"kind":"AList","metadata":["7"]}"#,
     ] {
         assert_eq!(
             list(false, &[body.as_bytes()]),
@@ -169,6 +170,18 @@ fn other_documents_do_not_pass_for_an_empty_list() {
     }
     let overrunning_item = [envelope(&[0x0a, 0, 0x12, 5]), vec![0; 5]].concat();
     for body in [b"{\"items\":[]}".to_vec(), envelope(b""), overrunning_item] {
+        assert_eq!(list(true, &[&body]), Err(Fault::NotAList));
+    }
+}
+
+#[test]
+fn a_protobuf_list_that_could_be_read_in_two_ways_is_refused() {
+    let metadata = field(1, &field(3, b"next"));
+    for body in [
+        [envelope(&metadata), field(2, &field(2, b"a"))].concat(),
+        envelope(&[metadata.clone(), field(1, b"")].concat()),
+        [envelope(&[metadata, vec![0x1a]].concat()), vec![0]].concat(),
+    ] {
         assert_eq!(list(true, &[&body]), Err(Fault::NotAList));
     }
 }
