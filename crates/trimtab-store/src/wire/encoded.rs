@@ -49,8 +49,16 @@ impl<'a> Encoded<'a> {
         kind: &Kind,
         managed_fields: ManagedFields,
     ) -> Result<T, Error> {
-        self.serializable(kind, managed_fields)
-            .deserialize(PhantomData)
+        let decode = |object: Encoded<'_>| {
+            let view = object.serializable(kind, managed_fields);
+            view.deserialize(PhantomData::<T>)
+        };
+        if self.format == Format::Json
+            && let Some(spoiled) = json::spoil_reserved_keys(self.bytes)
+        {
+            decode(Encoded::json(&spoiled))?;
+        }
+        decode(*self)
     }
 
     /// The object as [`decode`](Self::decode) sees it, ready to stream into any serializer.

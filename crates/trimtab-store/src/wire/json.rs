@@ -1,7 +1,8 @@
 //! Reads JSON with `serde_json`, and turns its errors into ones with a path and no values.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::LazyLock};
 
+use memchr::memmem::Finder;
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor},
@@ -30,6 +31,23 @@ pub(super) fn parse<'de, T>(
     read(&mut json)
         .and_then(|value| json.end().map(|()| value))
         .map_err(|error| explain(bytes, &error))
+}
+
+/// A `serde_json::Value` takes an object that begins with this key for the JSON in its string, so
+/// whoever writes the object could make a reader see something other than what the server holds.
+const RESERVED_KEY: &[u8] = br#""$serde_json::private::RawValue":"#;
+
+/// If there are such keys, a copy that fails to decode as the types which they would mislead.
+pub(super) fn spoil_reserved_keys(bytes: &[u8]) -> Option<Vec<u8>> {
+    static FINDER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(RESERVED_KEY));
+    FINDER.find(bytes)?;
+    let (mut spoiled, mut rest) = (Vec::new(), bytes);
+    while let Some(at) = FINDER.find(rest) {
+        let through_key = rest.split_off(..at + RESERVED_KEY.len())?;
+        spoiled.extend([through_key, br#""","#, RESERVED_KEY].concat());
+    }
+    spoiled.extend(rest);
+    Some(spoiled)
 }
 
 pub(super) fn header(bytes: &[u8]) -> Result<Header<'_>, Error> {

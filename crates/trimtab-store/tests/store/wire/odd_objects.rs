@@ -86,3 +86,16 @@ fn a_fraction_keeps_every_digit() {
     let decoded: Value = object.decode(&kind, ManagedFields::Skip).unwrap();
     assert_eq!(decoded["ratio"].to_string(), digits);
 }
+
+#[test]
+fn a_key_that_serde_json_reserves_misleads_no_reader() {
+    #[derive(serde::Deserialize)]
+    struct Slim {
+        size: u8,
+    }
+    let object = Encoded::json(br#"{"odd":{"$serde_json::private::RawValue":"[1]"},"size":2}"#);
+    let whole = object.decode::<Value>(&pod_kind(), ManagedFields::Keep);
+    assert!(matches!(whole, Err(Error::Mismatch { .. })), "{whole:?}");
+    let slim = object.decode::<Slim>(&pod_kind(), ManagedFields::Keep);
+    assert_eq!(slim.unwrap().size, 2);
+}
