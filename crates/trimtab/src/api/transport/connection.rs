@@ -23,6 +23,8 @@ use kube::client::Body;
 
 /// A connection keeps its read buffer while idle.
 const READ_BUFFER: usize = 64 << 10;
+/// Each of the server's warnings is a header, and a write can draw more than hyper's usual 100.
+const MAX_HEADERS: usize = 1000;
 /// How often to poll for wake-ups that polling itself caused, before other tasks get a turn.
 const ROUNDS: usize = 8;
 
@@ -37,7 +39,8 @@ impl Connection {
         S: Read + Write + Unpin + Send + 'static,
     {
         let mut builder = http1::Builder::new();
-        let (sender, protocol) = builder.max_buf_size(READ_BUFFER).handshake(socket).await?;
+        builder.max_buf_size(READ_BUFFER).max_headers(MAX_HEADERS);
+        let (sender, protocol) = builder.handshake(socket).await?;
         let relay = Arc::<Relay>::default();
         let driver = Driver {
             protocol: Some(Box::pin(protocol.with_upgrades())),

@@ -5,6 +5,7 @@ mod failure;
 mod pool;
 #[cfg(test)]
 mod tests;
+mod token;
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,7 +18,7 @@ use kube::client::{Body, ConfigExt};
 use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 
 pub(super) use self::failure::{describe, failed_to_authenticate, failed_to_connect};
-use self::{connection::Connection, pool::Pool};
+use self::{connection::Connection, pool::Pool, token::TokenFile};
 use super::{Error, Result};
 
 pub(super) type ReplyBody = UnsyncBoxBody<Bytes, kube::Error>;
@@ -51,10 +52,17 @@ impl Transport {
         // rustls panics if the build has two providers and none was chosen. An earlier choice stands.
         #[allow(deprecated, reason = "ring is the provider that kube is built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
+        #[cfg(unix)]
+        raise_open_file_limit();
+        let token = TokenFile::take(&mut config.auth_info)?;
         let transport = match config.proxy_url {
             Some(_) => Self::proxied(config),
             None => Self::direct(&config),
         };
+        let transport = transport.map(|transport| match token {
+            Some(token) => transport.authorized_by(Arc::new(token)),
+            None => transport,
+        });
         transport.map_err(|error| {
             Error::config(format!(
                 "cannot set up the connection: {}",
@@ -65,6 +73,15 @@ impl Transport {
 
     pub(super) async fn send(&self, request: Request<Body>) -> kube::Result<Response<ReplyBody>> {
         self.service.clone().oneshot(request).await
+    }
+
+    fn authorized_by(self, token: Arc<TokenFile>) -> Self {
+        let service = Service::new(self.service.map_request(move |mut request: Request<Body>| {
+            token.authorize(&mut request);
+            request
+        }));
+        let kube = kube::Client::new(service.clone(), self.kube.default_namespace());
+        Self { service, kube }
     }
 
     fn proxied(config: kube::Config) -> kube::Result<Self> {
@@ -95,6 +112,17 @@ impl Transport {
         let service = Service::new(service);
         let kube = kube::Client::new(service.clone(), &config.default_namespace);
         Ok(Self { service, kube })
+    }
+}
+
+/// Each watch is a connection, and the usual soft limit is 1,024. Go programs raise it too.
+#[cfg(unix)]
+fn raise_open_file_limit() {
+    use rustix::process::{Resource::Nofile, getrlimit, setrlimit};
+    let mut limit = getrlimit(Nofile);
+    limit.current = limit.maximum;
+    if let Err(error) = setrlimit(Nofile, limit) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
     }
 }
 

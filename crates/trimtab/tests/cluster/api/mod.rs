@@ -1,5 +1,6 @@
 //! `trimtab::api`, through the fault proxy.
 
+mod credentials;
 mod discovery;
 mod formats;
 mod lists;

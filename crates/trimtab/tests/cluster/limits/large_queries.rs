@@ -75,3 +75,15 @@ async fn the_most_alternatives_work_in_the_cache() {
     let any = (0..ALTERNATIVES).fold(Query::nothing(), or);
     is_answered_and_followed(|it| it.and(any.clone()), false).await;
 }
+
+#[tokio::test]
+async fn a_client_may_open_as_many_watches_as_the_hard_limit_on_files_allows() {
+    use rustix::process::{Resource::Nofile, getrlimit, setrlimit};
+    let config = plane().await.config();
+    // Barely lowered, because the other tests share this process.
+    let mut lowered = getrlimit(Nofile);
+    lowered.current = lowered.current.map(|files| files - 1);
+    setrlimit(Nofile, lowered).unwrap();
+    trimtab::Client::new(config).unwrap();
+    assert_eq!(getrlimit(Nofile).current, lowered.maximum);
+}

@@ -1,5 +1,6 @@
 //! Large queries, odd objects, random selectors and Secrets, against the real server.
 
+mod large_messages;
 mod large_queries;
 mod odd_objects;
 mod random_selectors;
