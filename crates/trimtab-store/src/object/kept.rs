@@ -124,7 +124,7 @@ impl Kept {
     /// The kept fields as JSON, or `None` where the object is to be stored as it came.
     pub(super) fn project(&self, encoded: Encoded<'_>) -> Option<Vec<u8>> {
         let is_metadata = encoded.format == Format::Protobuf(Table::builtin().metadata_only());
-        if is_metadata && self.has_all_metadata() {
+        if is_metadata && self.has_all_metadata() || encoded.has_reserved_key() {
             return None;
         }
         // One object nested too deeply to copy must not stop its kind from being cached.

@@ -69,6 +69,11 @@ impl<'a> Encoded<'a> {
         View::new(*self, kind, managed_fields)
     }
 
+    /// Whether reading it into a `serde_json::Value` other than by [`decode`](Self::decode) could mislead.
+    pub(crate) fn has_reserved_key(&self) -> bool {
+        self.format == Format::Json && json::spoil_reserved_keys(self.bytes).is_some()
+    }
+
     pub(super) fn deserialize<S: DeserializeSeed<'a>>(&self, seed: S) -> Result<S::Value, Error> {
         match self.format {
             Format::Json => json::deserialize(self.bytes, seed),

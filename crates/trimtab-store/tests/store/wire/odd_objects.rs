@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 use trimtab_query::{Kind, Value::Text};
-use trimtab_store::wire::{Encoded, Error, ManagedFields, Table};
+use trimtab_store::{
+    DecodeBudget, Kept, Packer,
+    wire::{Encoded, Error, ManagedFields, Table},
+};
 
 use super::sample::{extract, int, nest, pod_kind, protobuf, text};
 
@@ -98,4 +101,13 @@ fn a_key_that_serde_json_reserves_misleads_no_reader() {
     assert!(matches!(whole, Err(Error::Mismatch { .. })), "{whole:?}");
     let slim = object.decode::<Slim>(&pod_kind(), ManagedFields::Keep);
     assert_eq!(slim.unwrap().size, 2);
+}
+
+#[test]
+fn a_key_that_serde_json_reserves_is_kept_as_it_came() {
+    let json = br#"{"metadata":{"name":"a"},"odd":{"$serde_json::private::RawValue":"[1]"}}"#;
+    let kept = Kept::header().with(&"odd".parse().unwrap());
+    let packer = Packer::new(pod_kind(), Some(kept.into()), DecodeBudget::new(0));
+    let object = packer.pack(Encoded::json(json)).unwrap();
+    assert!(extract(&object.expand().unwrap().encoded(), "odd[]").is_empty());
 }
