@@ -205,3 +205,17 @@ async fn objects_in_lists_and_all_events_know_their_kind_in_every_view_and_forma
         every_object_knows_its_kind(&f, f.client.of::<ConfigMap>().view::<Metadata>()).await;
     }
 }
+
+#[tokio::test]
+async fn a_set_is_within_selectors_that_share_out_its_members() {
+    let f = Fixture::new().await;
+    let [red, green] = ["red", "green"].map(|colour| f.here().label_eq("v", colour));
+    f.declare(Scope::new().matching(red).matching(green).refuse_outside());
+    for colour in ["blue", "green", "red"] {
+        f.put(colour, colour).await;
+    }
+    let within = f.here().label_in("v", ["red", "green"]);
+    assert_eq!(f.names(&within).await, ["green", "red"]);
+    let beyond = f.here().label_in("v", ["red", "blue"]);
+    assert!(f.client.list::<ConfigMap>(&beyond).await.is_err());
+}
