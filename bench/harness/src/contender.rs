@@ -81,7 +81,11 @@ impl Contender {
 impl std::fmt::Display for Contender {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let value = self.to_possible_value();
-        f.write_str(value.as_ref().map_or(self.command().0, |it| it.get_name()))
+        f.write_str(match self {
+            Self::Usual => "usual",
+            Self::Tenfold => "tenfold",
+            _ => value.as_ref().map_or(self.command().0, |it| it.get_name()),
+        })
     }
 }
 
