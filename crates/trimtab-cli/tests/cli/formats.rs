@@ -2,7 +2,12 @@
 
 use std::process::Stdio;
 
+use futures::{StreamExt, stream};
 use serde_json::{Value, json};
+use trimtab_testkit::{
+    Fault, Proxy,
+    proxy::{Reply, Request},
+};
 
 use crate::support::{Place, assert_has, run};
 
@@ -46,6 +51,40 @@ async fn tables_have_kubectls_cells() {
     ] {
         let (ours, theirs) = shop.both(args).await;
         assert_eq!(without_ages(&ours), without_ages(&theirs), "{args}");
+    }
+}
+
+#[tokio::test]
+async fn a_long_table_is_the_same_with_and_without_a_list_beside_it() {
+    let places = [Place::empty().await, Place::empty().await];
+    let create = async |number: usize| {
+        let metadata = json!({ "name": format!("m{}", number / 2), "labels": { "suite": "long" } });
+        let map =
+            json!({ "metadata": metadata, "data": { "rank": format!("r{:03}", 999 - number) } });
+        places[number % 2].create("configmaps", &map).await;
+    };
+    stream::iter(0..510).for_each_concurrent(16, create).await;
+    let proxy = Proxy::start(&places[0].plane.config()).await.unwrap();
+    let place = places[0].through(proxy.kubeconfig_path());
+    let is_list = |it: &Request| it.param("resourceVersionMatch").is_some();
+    let is_full_page = |it: &Request| it.param("includeObject").is_some_and(|it| it != "None");
+    for args in [
+        "cm -A -l suite=long",
+        "cm -A -l suite=long --sort-by .data.rank",
+    ] {
+        let theirs = places[0].kubectl(&format!("get {args}")).await.ok();
+        let no_full_page = proxy.rule(
+            move |it| is_full_page(it) && it.param("continue").is_some(),
+            Fault::Fail(Reply::status(403)),
+        );
+        let paired = place.get(args).await.ok();
+        no_full_page.remove();
+        let no_list = proxy.rule(is_list, Fault::Fail(Reply::status(410)));
+        let plain = place.get(args).await.ok();
+        no_list.remove();
+        for ours in [paired, plain] {
+            assert_eq!(without_ages(&ours), without_ages(&theirs), "{args}");
+        }
     }
 }
 

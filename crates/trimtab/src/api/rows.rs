@@ -15,8 +15,10 @@ use super::{
 
 const ACCEPT: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 
-/// Pages of rows are buffered, so they are smaller than those of a list.
+/// Pages of rows are buffered, so those that carry objects are smaller than those of a list.
 const MAX_PAGE: u32 = 500;
+/// Bare rows are tiny, and for every page but the first the server may have to read etcd.
+const BARE_PAGES_IN_ONE: u32 = 10;
 
 /// What each row carries besides its cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,9 +187,10 @@ impl RowPages {
     }
 
     fn download(&self, after: &PageEnd) -> impl Future<Output = Result<Download>> + use<> {
-        let limit = match self.api.options().page_size {
-            0 => MAX_PAGE,
-            size => size.min(MAX_PAGE),
+        let limit = match (self.api.options().page_size, self.object) {
+            (size, RowObject::None) => size.saturating_mul(BARE_PAGES_IN_ONE),
+            (0, _) => MAX_PAGE,
+            (size, _) => size.min(MAX_PAGE),
         };
         let request = Pages::request(&self.selection, limit, after);
         Download::of(self.api.clone(), request, self.object)

@@ -86,8 +86,8 @@ impl Follower<'_, '_> {
                 WatchEvent::Bookmark { .. } => continue,
             };
             for row in self.reader.open(Rows::from_event(table)?) {
-                let line = self.reader.line(&row)?;
                 let object = self.reader.object_of(&row)?;
+                let line = self.reader.line(&row, object)?;
                 if !is_gone && self.reader.target.rest.matches(&object)? {
                     self.show(line);
                 } else if let Some(last) = self.shown.remove(&line.key) {

@@ -1,6 +1,9 @@
 //! The tables that the server prints.
 
 mod follow;
+mod paired;
+
+use std::mem::take;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -85,9 +88,17 @@ fn least_object(target: &Target, is_watch: bool) -> RowObject {
 impl Reader<'_> {
     async fn list(&mut self, tally: &mut Tally) -> Result<Vec<Line>> {
         let mut pages = self.api.rows(&self.target.selection, self.object);
-        let mut lines = Vec::new();
+        let (mut lines, mut may_pair) = (Vec::new(), true);
         loop {
             match pages.next().await {
+                Ok(Some(rows)) if take(&mut may_pair) && self.is_worth_pairing(&rows) => {
+                    // If the shortcut fails, the plain way gives the answer, or the reason.
+                    if let Ok(lines) = self.list_paired(tally).await {
+                        return Ok(lines);
+                    }
+                    tally.start_over();
+                    self.read(rows, tally, &mut lines)?;
+                }
                 Ok(Some(rows)) => self.read(rows, tally, &mut lines)?,
                 Ok(None) => return Ok(lines),
                 Err(error) => {
@@ -101,8 +112,9 @@ impl Reader<'_> {
 
     fn read(&mut self, rows: Rows, tally: &mut Tally, lines: &mut Vec<Line>) -> Result<()> {
         for row in self.open(rows) {
-            if tally.admits(self.object_of(&row)?)? {
-                lines.push(self.line(&row)?);
+            let object = self.object_of(&row)?;
+            if tally.admits(object)? {
+                lines.push(self.line(&row, object)?);
             }
         }
         Ok(())
@@ -136,8 +148,7 @@ impl Reader<'_> {
         namespace.into_iter().chain(names).collect()
     }
 
-    fn line(&self, row: &Row) -> Result<Line> {
-        let object = self.object_of(row)?;
+    fn line(&self, row: &Row, object: Encoded<'_>) -> Result<Line> {
         let header = object.header()?;
         let mut cells = Vec::with_capacity(self.columns.len() + 1);
         if self.target.spans_namespaces() {

@@ -181,7 +181,10 @@ async fn a_name_longer_than_a_url_is_listed_and_paged_past() {
         ..Selectors::default()
     };
     let selection = Selection::new(&roles, selectors);
-    let (mut pages, mut cells) = (f.client.api().rows(&selection, RowObject::None), Vec::new());
+    let (mut pages, mut cells) = (
+        f.client.api().rows(&selection, RowObject::Metadata),
+        Vec::new(),
+    );
     while let Some(page) = pages.next().await.unwrap() {
         cells.extend(page.rows.into_iter().map(|row| row.cells[0].clone()));
     }
