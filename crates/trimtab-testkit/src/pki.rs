@@ -79,7 +79,8 @@ pub(crate) fn crypto() -> Arc<CryptoProvider> {
 }
 
 pub(crate) fn new_key() -> Result<KeyPair> {
-    KeyPair::generate().map_err(Error::credentials)
+    // The default, P-384, makes each handshake several times dearer.
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Error::credentials)
 }
 
 pub(crate) fn new_token() -> Result<String> {

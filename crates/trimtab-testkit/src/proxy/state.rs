@@ -77,6 +77,7 @@ impl State {
     }
 
     pub(super) fn refuse(&mut self, rule: &Rule) {
+        self.refusals.retain(|rule| !rule.is_removed());
         self.refusals.push(rule.clone());
         std::mem::take(&mut self.connections).cancel();
     }
