@@ -26,6 +26,7 @@ pub mod manager;
 pub mod readiness;
 mod rebase;
 mod serve;
+mod sync;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod typed;

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, atomic::AtomicBool};
 
-use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 use trimtab_query::{Dialect, Filter, Key, Kind};
@@ -15,6 +14,7 @@ use super::{
 use crate::{
     Result,
     api::{Api, Resource},
+    sync::{Mutex, RwLock},
 };
 
 pub(crate) struct KindCache {

@@ -3,7 +3,6 @@
 use std::{collections::BTreeSet, mem, sync::Arc};
 
 use hashbrown::HashMap;
-use parking_lot::Mutex;
 use trimtab_query::Filter;
 use trimtab_store::{BuiltIndexes, IndexFn, Object, Probe, Revision, Store, wire::Encoded};
 
@@ -14,6 +13,7 @@ use super::{
     own_writes::overlay::{Entry, Overlay, Until},
     riders::Carriers,
 };
+use crate::sync::Mutex;
 
 /// One kind's objects, feeds and own writes, under one lock so that they agree.
 ///

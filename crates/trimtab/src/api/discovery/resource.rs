@@ -52,7 +52,7 @@ impl Resource {
     }
 
     /// From one version's own document, which lists subresources as `plural/name`.
-    pub(super) fn from_version(
+    pub(crate) fn from_version(
         group: &str,
         version: &str,
         entries: &[APIResource],

@@ -6,7 +6,6 @@ use std::{
 };
 
 use hashbrown::DefaultHashBuilder;
-use parking_lot::Mutex;
 use trimtab_query::Kind;
 use trimtab_store::Object;
 
@@ -14,6 +13,7 @@ use super::{Change, Interest, ListenerId, Sink};
 use crate::{
     Result,
     cache::{KindCache, Range, Want, state::Farewell},
+    sync::Mutex,
 };
 
 /// Whoever is to run again. It is called with no lock of the cache held, and must be quick.

@@ -2,6 +2,8 @@
 
 mod arbitration;
 mod crossings;
+#[cfg(test)]
+mod interleavings;
 mod relist;
 pub(super) mod resumption;
 

@@ -2,6 +2,8 @@
 
 pub(super) mod gate;
 pub(super) mod history;
+#[cfg(test)]
+mod interleavings;
 pub(super) mod metrics;
 pub(super) mod run;
 pub(super) mod running;
@@ -15,7 +17,6 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 use trimtab_query::Kind;
 
@@ -31,7 +32,7 @@ use super::{
         queue::Priority,
     },
 };
-use crate::{Client, client::Written};
+use crate::{Client, client::Written, sync::Mutex};
 
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 

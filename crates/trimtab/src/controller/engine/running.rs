@@ -3,7 +3,6 @@
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt, stream::BoxStream};
-use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Engine, metrics::Listing, worker};
@@ -15,12 +14,13 @@ use crate::{
         schedule::Schedule,
         source::{Follower, mapping, reconciled},
     },
+    sync::Mutex,
 };
 
 /// A controller that has been started. Dropping this stops it.
 #[must_use = "dropping it stops the controller"]
 pub struct Running {
-    engine: Arc<Engine>,
+    pub(super) engine: Arc<Engine>,
     tasks: TaskTracker,
     stop: CancellationToken,
     drain: CancellationToken,

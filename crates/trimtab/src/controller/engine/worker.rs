@@ -44,7 +44,7 @@ pub(super) async fn serve_terms(
     }
 }
 
-async fn work(engine: Arc<Engine>, client: Client, drain: CancellationToken) {
+pub(super) async fn work(engine: Arc<Engine>, client: Client, drain: CancellationToken) {
     loop {
         let ready = pin!(engine.work_is_ready.notified());
         // Asked under the schedule's lock, so that no run starts once a drain has seen none.
