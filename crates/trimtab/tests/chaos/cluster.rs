@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Long enough for a machine that is busy with much else.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(150);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(240);
 
 pub(crate) struct Cluster {
     pub(crate) plane: ControlPlane,
@@ -24,8 +24,12 @@ pub(crate) struct Cluster {
 
 impl Cluster {
     pub(crate) async fn start() -> Self {
-        let readable = "--storage-media-type=application/json";
-        let start = || ControlPlane::builder().api_server_flag(readable).start();
+        let builder = ControlPlane::builder()
+            // The ledger reads what is stored.
+            .api_server_flag("--storage-media-type=application/json")
+            // etcd keeps every write since its last snapshot, in memory and on disk.
+            .etcd_flag("--snapshot-count=5000");
+        let start = || builder.clone().start();
         let plane = insist("a start", start).await;
         let cluster = Self {
             ledger: Ledger::follow(&plane.etcd_url()).await,

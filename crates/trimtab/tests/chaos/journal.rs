@@ -3,7 +3,11 @@
 //! Each key has a floor: the oldest state that the client may still see. A read must fit a state
 //! at or above the floor as it was when the read began. Reads, own writes and events raise it.
 
-use std::{collections::BTreeMap, fmt::Write, time::Instant};
+use std::{
+    collections::BTreeMap,
+    fmt::Write,
+    time::{Duration, Instant},
+};
 
 use parking_lot::Mutex;
 use trimtab::Client;
@@ -13,6 +17,8 @@ use crate::{
     report::{self, clock},
     world::{Item, Key, Question},
 };
+
+const LONGEST_READ: Duration = Duration::from_secs(60);
 
 pub(crate) enum Fact {
     Read(Question, Vec<Item>),
@@ -92,6 +98,12 @@ impl Journal {
                     rises.push((note.ended, revision));
                 }
             }
+        }
+        // No read that is still on its way began as long ago.
+        for rises in floors.values_mut() {
+            let old = rises.partition_point(|(when, _)| when.elapsed() > LONGEST_READ);
+            rises.drain(..old.saturating_sub(1));
+            rises.shrink_to_fit();
         }
     }
 

@@ -1,10 +1,6 @@
 //! Every state that the server had, taken from etcd so that no fault of the API server hides one.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::{AsyncBufReadExt, TryStreamExt};
@@ -12,7 +8,10 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use serde_json::{Value, json};
 use trimtab_testkit::eventually_within;
 
-use crate::world::{GROUP, Item, Question};
+use crate::{
+    cluster::{PATIENCE, insist},
+    world::{GROUP, Item, Question},
+};
 
 #[derive(Clone)]
 pub(crate) struct Ledger {
@@ -68,20 +67,24 @@ impl Ledger {
     /// Waits until everything written so far has been entered.
     pub(crate) async fn catch_up(&self) {
         let wanted = self.current_revision().await;
-        let (limit, reached) = (Duration::from_secs(120), || async { self.read().revision });
-        eventually_within(limit, "etcd is heard", reached, |it| *it >= wanted).await;
+        let reached = || async { self.read().revision };
+        eventually_within(PATIENCE, "etcd is heard", reached, |it| *it >= wanted).await;
     }
 
     /// Keeps the states as of `revision` and later, so that a long run's memory stays level.
     pub(crate) fn forget_before(&self, revision: u64) {
         for history in self.pages.write().histories.values_mut() {
             history.drain(..position_as_of(history, revision).unwrap_or(0));
+            history.shrink_to_fit();
         }
     }
 
     async fn current_revision(&self) -> u64 {
-        let request = post("kv/range", &json!({ "key": "AA==" }));
-        let reply: Value = self.etcd.request(request).await.unwrap();
+        let ask = || {
+            self.etcd
+                .request(post("kv/range", &json!({ "key": "AA==" })))
+        };
+        let reply: Value = insist("a read of etcd", ask).await;
         number(&reply["header"]["revision"])
     }
 }

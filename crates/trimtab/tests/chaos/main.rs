@@ -4,13 +4,16 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod aftershocks;
 mod cluster;
 mod follower;
 mod journal;
 mod ledger;
+mod memory;
 mod network;
 mod observer;
 mod operator;
+mod outage;
 mod ownership;
 mod process;
 mod replicas;
@@ -37,7 +40,7 @@ use crate::{
 const SPARE_ROUNDS: u64 = 12;
 
 /// Besides each fault, a run that means anything has done at least this.
-const ENOUGH: [(&str, usize); 11] = [
+const ENOUGH: [(&str, usize); 13] = [
     ("reads", 2000),
     ("failed reads", 10),
     ("own writes", 100),
@@ -46,8 +49,10 @@ const ENOUGH: [(&str, usize); 11] = [
     ("events", 300),
     ("settled subscribers", 10),
     ("reconciles", 30),
-    ("frozen runs", 1),
+    ("fenced writes", 1),
     ("pruned children", 5),
+    (outage::REFUSALS, 1),
+    ("refused retries", 3),
     ("cut", 5),
 ];
 
@@ -89,8 +94,7 @@ fn shortfalls() -> Vec<(String, usize)> {
     let faults = network::RULES.map(|(name, _)| (name, 1));
     let named = ENOUGH.into_iter().chain(faults);
     let wanted = named.map(|(name, least)| (name.to_owned(), least));
-    let counts = report::counts();
-    let is_short = |(name, least): &(String, usize)| counts.get(name).unwrap_or(&0) < least;
+    let is_short = |(name, least): &(String, usize)| report::total(name) < *least;
     wanted.chain(upheavals).filter(is_short).collect()
 }
 

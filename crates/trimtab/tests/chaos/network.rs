@@ -102,3 +102,7 @@ fn any(rng: &mut Rng) -> Victims {
 fn is_load(request: &Request) -> bool {
     request.verb == "list" || request.verb == "get" || request.param("sendInitialEvents").is_some()
 }
+
+pub(crate) fn feeds_secrets(request: &Request) -> bool {
+    request.is("watch", "secrets") || request.is("list", "secrets")
+}

@@ -10,16 +10,20 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use trimtab::{Action, Context, Controller, Object, Query, Result};
+use trimtab::{Action, Context, Controller, Error, Object, Query, Result};
 
 use crate::{
     journal::Journal,
-    report,
+    outage, report,
     world::{COLOURS, Item, NAMES, Question, SIZES, Sort},
 };
 
 /// The namespace of the operator's own objects.
 pub(crate) const HOME: &str = "home";
+/// The role of the owners, and the name of their controller.
+pub(crate) const OWNER: &str = "owner";
+/// It lists the Secrets of a namespace.
+pub(crate) const OWNER_OF_SECRETS: &str = "owner2";
 pub(crate) const FINALIZER: &str = "chaos.trimtab.test/guard";
 
 /// The question that each owner asks. It has a child for each object in the answer.
@@ -57,11 +61,12 @@ pub(crate) struct Desk {
     running: Mutex<BTreeSet<String>>,
     /// By owner, what its latest run read.
     pub(crate) answers: Mutex<BTreeMap<String, Vec<Item>>>,
-    /// When each write that reached the server was called, and when it returned.
-    pub(crate) writes: Mutex<Vec<(Timestamp, Timestamp)>>,
-    /// The next run freezes the replica for this long, just before it writes.
-    pub(crate) pause: Mutex<Option<Duration>>,
+    /// When each write that reached the server was called.
+    pub(crate) writes: Mutex<Vec<Timestamp>>,
 }
+
+/// The next run, whoever leads by then, freezes its replica for this long just before it writes.
+pub(crate) static PAUSE: Mutex<Option<Duration>> = Mutex::new(None);
 
 /// The names of the guarded objects whose cleanup has said that it is done, on any replica.
 pub(crate) static CLEANED_UP: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -76,7 +81,7 @@ pub(crate) fn controllers(desk: &Arc<Desk>, journal: &Arc<Journal>) -> [Controll
     };
     let rest = async |_: Object<ConfigMap>, _: Context| Result::<_>::Ok(Action::Done);
     let guard = of_role("guarded").finalizer(FINALIZER, clean_up);
-    [of_role("owner").reconcile(mirror), guard.reconcile(rest)]
+    [of_role(OWNER).reconcile(mirror), guard.reconcile(rest)]
 }
 
 async fn mirror(owner: Object<ConfigMap>, ctx: Context) -> Result<Action> {
@@ -98,30 +103,47 @@ async fn mirror(owner: Object<ConfigMap>, ctx: Context) -> Result<Action> {
         ctx.apply_owned(&child).await?;
     }
     let began = Instant::now();
-    let pruned = ctx.prune::<ConfigMap>(&children).await?.len();
-    if pruned > 0 && is_broken_since(&ctx, question.sort, began) {
-        report::violation(format!("{name} pruned while the watch it read was broken"));
+    let was_broken = is_broken_since(&ctx, question, began);
+    let pruned = ctx.prune::<ConfigMap>(&children).await;
+    if was_broken && is_broken_since(&ctx, question, began) {
+        match &pruned {
+            Ok(children) if !children.is_empty() => {
+                report::violation(format!("{name} pruned while the watch it read was broken"));
+            }
+            Err(Error::NotSynced { kind, .. }) if *kind == question.sort.kind().kind => {
+                report::count(outage::REFUSALS, 1);
+            }
+            _ => {}
+        }
     }
-    report::count("pruned children", pruned);
+    report::count("pruned children", pruned?.len());
     report::count("reconciles", 1);
     Ok(Action::Done)
 }
 
 async fn write_receipt(ctx: Context, desk: Arc<Desk>) -> Result<()> {
-    let pause = desk.pause.lock().take();
+    let pause = PAUSE.lock().take();
     if let Some(pause) = pause {
         std::thread::sleep(pause);
-        report::count("frozen runs", 1);
     }
     let (called, receipt) = (Timestamp::now(), home_map("receipt", "none"));
-    ctx.of::<ConfigMap>().force_apply(&receipt).await?;
-    desk.writes.lock().push((called, Timestamp::now()));
+    let maps = ctx.of::<ConfigMap>();
+    while let Err(error) = maps.force_apply(&receipt).await {
+        let is_fenced = matches!(&error, Error::Api(error) if error.is_fenced());
+        // A frozen run insists, so that a fault of the network cannot stand in for the fence.
+        if is_fenced || pause.is_none() {
+            report::count("fenced writes", usize::from(is_fenced && pause.is_some()));
+            return Err(error);
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    desk.writes.lock().push(called);
     Ok(())
 }
 
 /// Holds an object for as long as there is a Secret with its name.
 async fn clean_up(guarded: Object<ConfigMap>, ctx: Context) -> Result<Action> {
-    let question = owners()["owner2"];
+    let question = owners()[OWNER_OF_SECRETS];
     let secrets = ctx.extension::<Arc<Journal>>()?.ask(&ctx, question).await?;
     if secrets.iter().any(|it| it.metadata.name == guarded.name()) {
         return Ok(Action::After(Duration::from_secs(3600)));
@@ -130,11 +152,14 @@ async fn clean_up(guarded: Object<ConfigMap>, ctx: Context) -> Result<Action> {
     Ok(Action::Done)
 }
 
-fn is_broken_since(ctx: &Context, sort: Sort, moment: Instant) -> bool {
+/// Whether that holds for each watch that could answer `question`.
+fn is_broken_since(ctx: &Context, question: Question, moment: Instant) -> bool {
     let kinds = ctx.cache().status().into_iter();
-    let watches = kinds.filter(|it| it.kind == sort.kind());
-    let broken_for = watches
+    let covers = |watched: &Option<String>, asked| watched.is_none() || watched.as_deref() == asked;
+    let broken_for = kinds
+        .filter(|it| it.kind == question.sort.kind())
         .flat_map(|it| it.watches)
+        .filter(|it| covers(&it.namespace, question.namespace) && covers(&it.name, question.name))
         .map(|it| it.trouble.map(|it| it.1));
     broken_for.min().flatten() > Some(moment.elapsed())
 }

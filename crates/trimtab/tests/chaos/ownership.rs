@@ -6,14 +6,14 @@ use serde_json::json;
 use crate::{
     cluster::{Cluster, insist},
     ledger::Pages,
-    operator::{CLEANED_UP, FINALIZER, HOME, child_name, home_map, owners},
+    operator::{CLEANED_UP, FINALIZER, HOME, OWNER, child_name, home_map, owners},
     report,
     world::{ANCHOR, Sort},
 };
 
 pub(crate) async fn create_owners(cluster: &Cluster) {
     for name in owners().keys() {
-        cluster.apply(HOME, &home_map(name, "owner")).await;
+        cluster.apply(HOME, &home_map(name, OWNER)).await;
     }
     doom(cluster, ANCHOR).await;
 }
@@ -25,7 +25,11 @@ pub(crate) async fn doom(cluster: &Cluster, name: &str) {
     cluster.apply(HOME, &guarded).await;
     let maps = kube::Api::<ConfigMap>::namespaced(cluster.plane.client(), HOME);
     insist("a delete", || async {
-        maps.delete(name, &Default::default()).await.map(drop)
+        match maps.delete(name, &Default::default()).await {
+            // An attempt that seemed to fail has worked.
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+            reply => reply.map(drop),
+        }
     })
     .await;
 }

@@ -12,7 +12,7 @@ use trimtab_testkit::Proxy;
 use crate::{
     cluster::Cluster,
     ledger::Ledger,
-    operator::{Desk, HOME, controllers},
+    operator::{Desk, HOME, PAUSE, controllers},
     process::Process,
     report,
 };
@@ -74,14 +74,6 @@ impl Replicas {
         self.living.iter().find(|it| it.manager.is_leader())
     }
 
-    /// Returns whether there was a leader.
-    pub(crate) fn pause_leader(&self) -> bool {
-        let pause = Some(LEASE_DURATION + Duration::from_secs(1));
-        self.leader()
-            .map(|it| *it.desk.pause.lock() = pause)
-            .is_some()
-    }
-
     /// Returns whether there was a leader. A new replica takes its place.
     pub(crate) async fn kill_leader(&mut self, cluster: &Cluster) -> bool {
         let Some(at) = self.living.iter().position(|it| it.manager.is_leader()) else {
@@ -113,6 +105,10 @@ impl Replicas {
     }
 }
 
+pub(crate) fn pause_leader() {
+    *PAUSE.lock() = Some(LEASE_DURATION + Duration::from_secs(1));
+}
+
 /// Each write must have been called within the deadline of a renewal that the server stored.
 pub(crate) async fn check_fence(identity: &str, desk: &Desk, ledger: &Ledger) {
     /// The Lease has the wall clock's time, and the fence the monotonic clock's.
@@ -125,8 +121,9 @@ pub(crate) async fn check_fence(identity: &str, desk: &Desk, ledger: &Ledger) {
         .filter(|lease| lease.spec["holderIdentity"] == identity)
         .map(|lease| lease.spec["renewTime"].as_str().unwrap().parse().unwrap())
         .collect();
-    for (called, returned) in writes {
-        let last = renewals.iter().filter(|it| **it <= returned).max();
+    for called in writes {
+        // A later renewal may begin a new term, which is no licence for the old one's runs.
+        let last = renewals.iter().filter(|it| **it <= called).max();
         if last.is_none_or(|last| called > *last + RENEW_DEADLINE + DRIFT) {
             report::violation(format!(
                 "{identity} began a write at {called}, and last renewed at {last:?}"

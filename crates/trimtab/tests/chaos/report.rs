@@ -34,6 +34,10 @@ pub(crate) fn count(what: &str, times: usize) {
     *COUNTS.lock().entry(what.into()).or_default() += times;
 }
 
+pub(crate) fn total(what: &str) -> usize {
+    COUNTS.lock().get(what).copied().unwrap_or(0)
+}
+
 pub(crate) fn counts() -> BTreeMap<String, usize> {
     COUNTS.lock().clone()
 }
@@ -41,6 +45,10 @@ pub(crate) fn counts() -> BTreeMap<String, usize> {
 pub(crate) fn violation(what: String) {
     let now = clock(Instant::now());
     VIOLATIONS.lock().push(format!("{now:.3?} {what}"));
+}
+
+pub(crate) fn has_violations() -> bool {
+    !VIOLATIONS.lock().is_empty()
 }
 
 pub(crate) fn fail_on_violations() {

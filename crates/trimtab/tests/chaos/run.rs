@@ -7,8 +7,10 @@ use futures::future::{join_all, try_join_all};
 use trimtab::Client;
 
 use crate::{
+    aftershocks,
     cluster::Cluster,
     follower::Follower,
+    memory::Memory,
     network,
     observer::Observer,
     ownership,
@@ -22,8 +24,6 @@ use crate::{
 };
 
 pub(crate) const STORM: Duration = Duration::from_secs(15);
-/// How far memory may grow after the first round, in MiB. The allocator keeps what it has freed.
-const MEMORY_SLACK: usize = 128;
 
 pub(crate) struct Run {
     cluster: Cluster,
@@ -32,9 +32,8 @@ pub(crate) struct Run {
     replicas: Replicas,
     deck: Deck,
     rng: Rng,
-    /// The server's revision at the start of each round.
-    starts: Vec<u64>,
-    resting_memory: Option<usize>,
+    rounds: usize,
+    memory: Memory,
 }
 
 impl Run {
@@ -52,14 +51,15 @@ impl Run {
             cluster,
             deck: Deck::default(),
             rng: Rng::with_seed(seed),
-            starts: Vec::new(),
-            resting_memory: None,
+            rounds: 0,
+            memory: Memory::default(),
         }
     }
 
     pub(crate) async fn round(&mut self) {
-        self.starts.push(self.cluster.ledger.read().revision);
-        report::say(format!("round {}", self.starts.len()));
+        let start = self.cluster.ledger.read().revision;
+        self.rounds += 1;
+        report::say(format!("round {}", self.rounds));
         let followers = self.storm().await;
         report::say("settling");
         let cluster = &self.cluster;
@@ -72,16 +72,21 @@ impl Run {
             ),
             settling::operator(cluster, &self.replicas),
         );
+        report::count("settled subscribers", followers.len());
+        report::say("aftershocks");
+        let observers = || self.observers.iter().map(|it| &it.process);
+        tokio::join!(
+            aftershocks::strike(cluster, &self.replicas, &followers),
+            join_all(observers().map(resources::check_backoff)),
+        );
+        settling::subscribers(cluster, &followers).await;
         drop(followers);
         report::say("resting");
-        let resting = self.observers.iter().map(|it| &it.process);
-        join_all(resting.map(resources::check_rest)).await;
+        join_all(observers().map(resources::check_rest)).await;
         self.check_records().await;
-        self.check_memory();
+        self.cluster.ledger.forget_before(start);
+        self.memory.check();
         report::fail_on_violations();
-        if let [.., needed, _] = self.starts[..] {
-            self.cluster.ledger.forget_before(needed);
-        }
     }
 
     pub(crate) async fn finish(self) {
@@ -112,7 +117,7 @@ impl Run {
         for observer in &self.observers {
             workers.extend(Sort::ALL.map(|it| observer.work(it, &cluster.ledger, storm.fork())));
         }
-        ownership::doom(cluster, &format!("doomed{}", self.starts.len())).await;
+        ownership::doom(cluster, &format!("doomed{}", self.rounds)).await;
         let upheavals = self.deck.deal(cluster, &mut self.replicas, storm.fork());
         tokio::join!(upheavals, async {
             tokio::time::sleep(STORM).await;
@@ -156,16 +161,5 @@ impl Run {
             check_fence(&replica.process.name, &replica.desk, ledger).await;
         }
         ownership::check_deletions(&ledger.read());
-    }
-
-    fn check_memory(&mut self) {
-        let Some(now) = resources::resident_memory() else {
-            return;
-        };
-        let resting = *self.resting_memory.get_or_insert(now);
-        report::say(format!("at rest in {now} MiB"));
-        if now > resting + MEMORY_SLACK {
-            report::violation(format!("memory grew from {resting} MiB to {now} MiB"));
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use trimtab::api::Backoff;
 
 use crate::{
     cluster::{Cluster, PATIENCE},
@@ -18,17 +19,22 @@ use crate::{
 /// Reports what `look` still complains of once patience has run out.
 pub(crate) async fn until_content(mut look: impl AsyncFnMut() -> Vec<String>) {
     let (began, mut told) = (Instant::now(), Instant::now());
+    let mut pauses = Backoff::new(Duration::from_millis(10), Duration::from_millis(250));
     loop {
         let is_last = began.elapsed() > PATIENCE;
+        // Once the run has failed, more waiting only delays the news.
+        if report::has_violations() && !is_last {
+            return;
+        }
         let complaints = look().await;
         if complaints.is_empty() || is_last {
             return complaints.into_iter().for_each(report::violation);
         }
-        if told.elapsed() > PATIENCE / 10 {
+        if told.elapsed() > PATIENCE / 16 {
             told = Instant::now();
             report::say(format!("waiting, as {}", complaints[0]));
         }
-        tokio::time::sleep(Duration::from_millis(100)).await;
+        tokio::time::sleep(pauses.next_delay()).await;
     }
 }
 
@@ -42,7 +48,6 @@ pub(crate) async fn subscribers(cluster: &Cluster, followers: &[Follower]) {
         followers.iter().filter_map(differs).collect()
     })
     .await;
-    report::count("settled subscribers", followers.len());
 }
 
 /// Narrow questions come first, since a wider watch starts with a list that would hide an error.

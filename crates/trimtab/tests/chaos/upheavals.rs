@@ -4,7 +4,7 @@ use trimtab_testkit::Permission;
 
 use crate::{
     cluster::{Cluster, insist},
-    replicas::Replicas,
+    replicas::{Replicas, pause_leader},
     report,
     storm::Storm,
     world::pick,
@@ -59,7 +59,7 @@ impl Upheaval {
                 storm.lasts(0..3000).await;
                 cluster.define_widgets(0).await;
             }
-            Self::PausedLeader => return replicas.pause_leader(),
+            Self::PausedLeader => pause_leader(),
             Self::KilledLeader => return replicas.kill_leader(cluster).await,
         }
         true
