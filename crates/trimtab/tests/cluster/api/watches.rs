@@ -58,15 +58,16 @@ async fn initial_events_end_with_a_bookmark() {
 }
 
 #[tokio::test]
-async fn a_cached_kind_streams_or_says_that_this_etcd_cannot() {
+async fn a_cached_kind_streams_or_says_that_it_cannot() {
     let f = Fixture::new().await;
     for kind in f.both_kinds().await {
-        let mut watch = f
-            .api
-            .watch(&f.picked(&kind).await, WatchFrom::InitialEvents)
-            .await
-            .unwrap();
-        match next(&mut watch).await {
+        let selection = f.picked(&kind).await;
+        // An old API server refuses at once, and an old etcd inside the stream.
+        let first = match f.api.watch(&selection, WatchFrom::InitialEvents).await {
+            Ok(mut watch) => next(&mut watch).await,
+            Err(error) => Err(error),
+        };
+        match first {
             Ok(event) => assert_eq!(event, "synced"),
             Err(error) => assert!(error.is_streaming_unsupported(), "{error}"),
         }
