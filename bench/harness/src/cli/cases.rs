@@ -61,6 +61,11 @@ const fn case(name: &'static str, args: &'static str, goal: Goal) -> Case {
 }
 
 impl Case {
+    /// kubectl takes about as long as in another case, which is up to a minute.
+    pub(super) fn repeats_kubectls_work(&self) -> bool {
+        matches!(self.name, "wide" | "columns") || self.args.contains("--sort-by")
+    }
+
     /// kubectl has no cache, and cannot count.
     pub(super) fn for_kubectl(&self) -> String {
         let args = self.args.replace("--from cache ", "");

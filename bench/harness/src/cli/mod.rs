@@ -25,7 +25,7 @@ use command::{Getter, Outcome};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// What to measure [default: all]
+    /// What to measure beside kubectl [default: all, some of them without kubectl]
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(CASES.map(|case| case.name)))]
     cases: Vec<String>,
     /// How often each command runs
@@ -71,6 +71,13 @@ pub(crate) async fn run(options: &Options, report: &mut Report) -> Result<()> {
                 _ => None,
             };
             let ours = trimtab.run(case.args, case).await?;
+            if options.cases.is_empty() && case.repeats_kubectls_work() {
+                let printed = ours.names.iter().filter(|name| *name != "NAME").count();
+                let listed = survey.entries.len();
+                ensure!(printed == listed, "{}: {printed} of {listed}", case.name);
+                record(section, case, &ours, None, floor);
+                continue;
+            }
             let args = case.for_kubectl();
             let theirs = match kubectl_ran.get(&args) {
                 Some(outcome) => outcome,
@@ -91,19 +98,26 @@ pub(crate) async fn run(options: &Options, report: &mut Report) -> Result<()> {
                 ours.names.len(),
                 theirs.names.len()
             );
-            record(section, case, [&ours, theirs], floor);
+            record(section, case, &ours, Some(theirs), floor);
         }
     }
     cluster.stop().await;
     Ok(())
 }
 
-fn record(section: &mut Section, case: &Case, [ours, theirs]: [&Outcome; 2], floor: Option<f64>) {
+fn record(
+    section: &mut Section,
+    case: &Case,
+    ours: &Outcome,
+    theirs: Option<&Outcome>,
+    floor: Option<f64>,
+) {
     let row = |what: &str| format!("{}: {what}", case.name);
     let times = |times| (case.goal == Goal::BeatKubectl).then_some(Target::Times(times));
     let wall = Seconds.of(row("wall time")).target(times(5.0));
     let memory = Bytes.of(row("peak RSS")).target(times(10.0));
-    for (who, outcome) in [(Contender::Trimtab, ours), (Contender::Kubectl, theirs)] {
+    let theirs = theirs.map(|theirs| (Contender::Kubectl, theirs));
+    for (who, outcome) in [(Contender::Trimtab, ours)].into_iter().chain(theirs) {
         section.record(wall.clone(), who, outcome.wall);
         section.record(Seconds.of(row("CPU")), who, outcome.cpu);
         section.record(memory.clone(), who, outcome.peak_rss);
