@@ -8,8 +8,8 @@ use trimtab_store::{BuiltIndexes, IndexFn, Object, Probe, Revision, Store, wire:
 
 use super::{
     Range, Removal, Wake,
-    feeds::{Feeds, LaneId, Tick},
-    listeners::{Change, Listeners, subscription::Subscriber, tracking::Wakes},
+    feeds::{Feed, Feeds, LaneId, Tick},
+    listeners::{Change, ListenerId, Listeners, subscription::Subscriber, tracking::Wakes},
     own_writes::overlay::{Entry, Overlay, Until},
     riders::Carriers,
 };
@@ -22,7 +22,7 @@ use crate::sync::Mutex;
 pub(super) struct State {
     pub(super) feeds: Feeds,
     pub(super) carriers: Carriers,
-    pub(super) subscribers: Vec<Subscriber>,
+    pub(super) subscribers: HashMap<ListenerId, Subscriber>,
     /// The only namespaces that may be cached.
     pub(super) namespaces: Option<Arc<BTreeSet<String>>>,
     pub(super) relists: u64,
@@ -383,8 +383,12 @@ impl State {
         // A wider list that is on its way may be older than what this feed has shown.
         let now = self.tick();
         self.feeds.outdate_around(range.as_ref(), now);
+        // That list would also take the objects which it lacks for deleted, so it inherits none.
+        let is_heir =
+            |own: &Range, feed: &Feed| feed.listed() > 0 || range.as_ref().contains(own.as_ref());
         for object in self.watched_in(range.as_ref()) {
-            if self.feeds.owner(Range::of(&object)).is_none() {
+            if !(self.feeds.owner(Range::of(&object))).is_some_and(|(own, feed)| is_heir(own, feed))
+            {
                 self.observe_removal(Range::of(&object), &Farewell::unseen(Removal::OutOfScope));
             }
         }

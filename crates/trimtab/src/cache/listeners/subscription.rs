@@ -51,7 +51,7 @@ enum Link {
     Attached(Attached),
 }
 
-struct Attached {
+pub(in crate::cache) struct Attached {
     kind: Arc<KindCache>,
     listener: ListenerId,
     filter: Filter,
@@ -60,7 +60,6 @@ struct Attached {
 
 /// The cache's side of a subscription.
 pub(in crate::cache) struct Subscriber {
-    listener: ListenerId,
     ranges: Vec<Range>,
     inbox: Arc<Inbox>,
     /// Whether it is content with the part of its ranges that is cached.
@@ -140,7 +139,7 @@ impl<K> Subscription<K> {
                         *at = next_resync(*period);
                         attached.replay(&attached.kind.state.read(), Event::Resynced);
                     }
-                    if let Some(event) = attached.inbox.try_take() {
+                    if let Some(event) = attached.try_next() {
                         return event.map(Event::into_view);
                     }
                     match self.resync {
@@ -176,41 +175,52 @@ async fn attach(cache: Cache, request: Request) -> Result<Attached> {
         .await?;
     kind.check_kept(request.check_view, Want::Filter(&filter))?;
     kind.index_for_replay(&filter).await;
-    kind.mutate(|state| {
-        if !request.within_scope {
-            kind.check_within_scope(state, Want::Filter(&filter))?;
-        }
-        let inbox = Arc::<Inbox>::default();
-        let sink = Sink::Subscriber(inbox.clone());
-        let listener = kind.listeners.lock().add(Want::Filter(&filter), sink);
-        let ranges = kind
-            .ranges_of(Want::Filter(&filter))
-            .iter()
-            .map(|r| r.owned())
-            .collect();
-        let mut subscriber = Subscriber {
-            listener,
-            ranges,
-            inbox: inbox.clone(),
-            within_scope: request.within_scope,
-            is_outside: false,
-            is_synced: false,
-            told_of: None,
-        };
-        let attached = Attached {
-            kind: kind.clone(),
-            listener,
-            filter,
-            inbox,
-        };
-        attached.replay(state, Event::Added);
-        kind.serve(state, &mut subscriber);
-        state.subscribers.push(subscriber);
-        Ok(attached)
-    })
+    Attached::new(&kind, filter, request.within_scope)
 }
 
 impl Attached {
+    pub(in crate::cache) fn new(
+        kind: &Arc<KindCache>,
+        filter: Filter,
+        within_scope: bool,
+    ) -> Result<Self> {
+        kind.mutate(|state| {
+            if !within_scope {
+                kind.check_within_scope(state, Want::Filter(&filter))?;
+            }
+            let inbox = Arc::<Inbox>::default();
+            let sink = Sink::Subscriber(inbox.clone());
+            let listener = kind.listeners.lock().add(Want::Filter(&filter), sink);
+            let ranges = kind
+                .ranges_of(Want::Filter(&filter))
+                .iter()
+                .map(|r| r.owned())
+                .collect();
+            let mut subscriber = Subscriber {
+                ranges,
+                inbox: inbox.clone(),
+                within_scope,
+                is_outside: false,
+                is_synced: false,
+                told_of: None,
+            };
+            let attached = Self {
+                kind: kind.clone(),
+                listener,
+                filter,
+                inbox,
+            };
+            attached.replay(state, Event::Added);
+            kind.serve(state, &mut subscriber);
+            state.subscribers.insert(listener, subscriber);
+            Ok(attached)
+        })
+    }
+
+    pub(in crate::cache) fn try_next(&self) -> Option<Result<Event>> {
+        self.inbox.try_take()
+    }
+
     fn replay(&self, state: &State, event: fn(Object) -> Event) {
         let (matching, untested) = state
             .watched_by_index(&self.filter)
@@ -244,12 +254,11 @@ impl Attached {
 
 impl Drop for Attached {
     fn drop(&mut self) {
-        self.kind.listeners.lock().remove(self.listener);
         self.kind.mutate(|state| {
-            let gone = state
-                .subscribers
-                .extract_if(.., |other| other.listener == self.listener);
-            for range in gone.flat_map(|gone| gone.ranges).collect::<Vec<_>>() {
+            // In one step with the subscriber, because the next listener gets the same id.
+            self.kind.listeners.lock().remove(self.listener);
+            let gone = state.subscribers.remove(&self.listener);
+            for range in gone.into_iter().flat_map(|gone| gone.ranges) {
                 self.kind.drop_idle_feeds(state, range.as_ref());
             }
         });
@@ -260,7 +269,7 @@ impl KindCache {
     /// Starts the feeds that subscribers need, and tells them how those are doing.
     pub(in crate::cache) fn serve_subscribers(self: &Arc<Self>, state: &mut State) {
         let mut subscribers = std::mem::take(&mut state.subscribers);
-        for subscriber in &mut subscribers {
+        for subscriber in subscribers.values_mut() {
             self.serve(state, subscriber);
         }
         state.subscribers = subscribers;

@@ -3,6 +3,7 @@
 //! The cache is the real one. Its reflector is handed lists and events from a [`History`].
 
 mod own_writes;
+mod subscriptions;
 mod tracking;
 
 use std::sync::Arc;
@@ -90,6 +91,16 @@ struct Stage {
 impl Stage {
     /// The cache has listed one red object of each name.
     fn new(client: &Client, names: &[&'static str]) -> Self {
+        let stage = Self::loading(client, Range::All);
+        for name in names {
+            stage.write(name, Some("red"));
+        }
+        stage.relist();
+        stage
+    }
+
+    /// The cache has one feed, which has yet to list.
+    fn loading(client: &Client, range: Range<&str>) -> Self {
         let runtime = client.cache().runtime().clone();
         let cache = Cache::new(client.api().clone(), Default::default(), runtime);
         let entry = APIResource {
@@ -101,21 +112,16 @@ impl Stage {
         let resource = Resource::from_version("trimtab.test", "v1", &[entry]).remove(0);
         let shared = cache.inner.shared.clone();
         let kind = block_on(KindCache::new(shared, resource, Scope::new(), vec![])).unwrap();
-        let lane = LaneId {
-            range: Range::All,
-            created: kind.mutate(|it| kind.feed_for(it, Range::All).unwrap().lanes[0].created),
-        };
-        let stage = Self {
-            watch: Mutex::new((Reflector::new(kind.clone(), lane, 0, Arc::default()), 0)),
+        Self {
+            watch: Mutex::new((reflector_of(&kind, range), 0)),
             history: Mutex::default(),
             cache,
             kind,
-        };
-        for name in names {
-            stage.write(name, Some("red"));
         }
-        stage.relist();
-        stage
+    }
+
+    fn reflector(&self, range: Range<&str>) -> Reflector {
+        reflector_of(&self.kind, range)
     }
 
     fn history(&self) -> History {
@@ -155,14 +161,33 @@ impl Stage {
 
     fn relist(&self) {
         let (reflector, reached) = &mut *self.watch.lock().unwrap();
+        *reached = self.list(reflector, || {});
+    }
+
+    /// `meanwhile` happens while the reply is on its way. Returns the list's revision.
+    fn list(&self, reflector: &Reflector, meanwhile: impl FnOnce()) -> usize {
         let mut relist = Relist::begin(&self.kind, &reflector.lane);
         let (history, all) = (self.history(), Filter::everything());
+        meanwhile();
+        let range = reflector.lane.range.as_ref();
         for object in history.living() {
-            relist.add(Encoded::json(&object.json()), &all).unwrap();
+            if range.contains(Range::Name(NAMESPACE, object.name)) {
+                relist.add(Encoded::json(&object.json()), &all).unwrap();
+            }
         }
-        *reached = history.0.len();
-        block_on(relist.finish(&reached.to_string(), &Clause::everything())).unwrap();
+        let revision = history.0.len();
+        block_on(relist.finish(&revision.to_string(), &Clause::everything())).unwrap();
+        revision
     }
+}
+
+/// Starts the range's feed, if there is none.
+fn reflector_of(kind: &Arc<KindCache>, range: Range<&str>) -> Reflector {
+    let lane = LaneId {
+        range: range.owned(),
+        created: kind.mutate(|it| kind.feed_for(it, range).unwrap().lanes[0].created),
+    };
+    Reflector::new(kind.clone(), lane, 0, Arc::default())
 }
 
 /// The feed's task holds the cache alive.
