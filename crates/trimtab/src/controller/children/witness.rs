@@ -2,7 +2,7 @@
 //!
 //! The owner shows that only until the garbage collector has taken its reference off every
 //! dependent. So an owner of labelled children gets one real dependent, its witness: a Lease,
-//! because rights to that kind reveal no data and run no code.
+//! because rights to that kind reveal no data and run no code, though they can disturb leaders.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -53,8 +53,9 @@ pub(super) async fn orphans(context: &Context, owner: &Object) -> Result<Option<
 }
 
 /// Call it once no child has the owner's label. An orphaned witness would otherwise stay for ever.
+/// A living owner keeps it, for the controller that may have taken the owner over.
 pub(super) async fn dismiss(context: &Context, owner: &Object) -> Result<()> {
-    if may_have_one(context, owner) {
+    if owner.is_terminating() && may_have_one(context, owner) {
         let name = name(context, owner);
         leases(context).delete((owner.namespace(), &name)).await?;
     }
