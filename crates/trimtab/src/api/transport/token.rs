@@ -27,12 +27,12 @@ pub(super) struct TokenFile {
 impl TokenFile {
     /// Takes the user's token file, if any, out of kube's hands.
     pub(super) fn take(user: &mut AuthInfo) -> Result<Option<Self>> {
+        user.token.take_if(|it| it.expose_secret().is_empty());
         let inline = user.token.as_ref().map(|it| header(it.expose_secret()));
-        let inline = inline.transpose()?;
         let Some(path) = user.token_file.take().map(PathBuf::from) else {
-            return Ok(None);
+            return inline.transpose().map(|_| None);
         };
-        let first = read(&path).or_else(|error| inline.ok_or(error))?;
+        let first = read(&path).or_else(|error| inline.unwrap_or(Err(error)))?;
         // A token outranks a plug-in, which kube would otherwise now run.
         (user.token, user.exec) = (None, None);
         let last = Mutex::new((first, Instant::now()));
@@ -75,6 +75,18 @@ fn header(token: &str) -> Result<HeaderValue> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn an_unusable_inline_token_neither_spoils_nor_replaces_the_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let take = |token| {
+            let user = serde_json::json!({ "token": token, "tokenFile": file.path() });
+            TokenFile::take(&mut serde_json::from_value(user).unwrap())
+        };
+        assert!(take("").is_err());
+        fs::write(&file, "good").unwrap();
+        assert!(take("bad\n").unwrap().is_some());
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_new_token_is_picked_up_and_an_emptied_file_is_not() {
