@@ -128,11 +128,17 @@ async fn a_long_answer_is_whole_across_pages_and_broken_lists() {
 
     let table = place.get("cm --no-headers").await.ok();
     assert!(table.lines().map(|row| &row[..7]).eq(&names));
-    assert_eq!(proxy.count(is_list), 2);
+    assert_eq!(proxy.count(is_list), 1);
 
     let is_later_page = |request: &Request| request.param("continue").is_some();
     let expiry = proxy.rule_times(1, is_later_page, Fault::Fail(Reply::status(410)));
-    let table = place.get("cm --no-headers").await.ok();
+    // Rows that carry their objects come in pages, once the shortcut around them is barred.
+    let is_snapshot = |request: &Request| request.param("resourceVersionMatch").is_some();
+    proxy.rule(is_snapshot, Fault::Fail(Reply::status(410)));
+    let table = place
+        .get("cm --no-headers --sort-by .metadata.name")
+        .await
+        .ok();
     assert!(table.lines().map(|row| &row[..7]).eq(&names));
     assert_eq!(expiry.hits(), 1);
 
