@@ -7,7 +7,7 @@ use std::sync::Arc;
 use trimtab_store::{Object, Revision};
 
 use self::overlay::Until;
-use super::{Cache, KindCache, Range, state::State};
+use super::{Cache, KindCache, Range, feeds::Lane, state::State};
 use crate::Result;
 
 /// What the server's reply says of the object.
@@ -153,8 +153,13 @@ impl KindCache {
                 self.overlay(state, key, None, until);
                 true
             }
-            // It was there and is not any more: the watch was quicker than the reply.
-            _ => before.is_some_and(|before| before.uid() == uid),
+            // It was there and is not any more: the watch was quicker than the reply, unless its
+            // feed was dropped and another has yet to list.
+            _ => {
+                before.is_some_and(|before| before.uid() == uid)
+                    && (state.feeds.owner(key))
+                        .is_some_and(|(_, feed)| !feed.lanes.iter().any(Lane::is_due))
+            }
         };
         // The watch may have yet to bring this object, and its predecessors. One with a selector
         // may bring it again after reporting it gone.

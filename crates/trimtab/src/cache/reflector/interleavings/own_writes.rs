@@ -7,7 +7,7 @@ use trimtab_store::Store;
 
 use super::{NAMESPACE, Stage, pick};
 use crate::{
-    cache::{Range, Want},
+    cache::{Outcome, OwnWrite, Range, Want},
     sync::explore,
 };
 
@@ -70,4 +70,22 @@ fn read(stage: &Stage, floor: &AtomicUsize) {
     let fit = (from..=history.0.len()).find(fits);
     assert!(fit.is_some(), "{seen:?} after {from} in {:?}", history.0);
     floor.fetch_max(fit.unwrap(), SeqCst);
+}
+
+#[test]
+fn a_deletion_is_not_undone_by_a_feed_that_started_over_while_it_was_on_its_way() {
+    explore(1, |client| {
+        let key = Range::Name(NAMESPACE, "web");
+        let stage = Stage::loading(client, key);
+        let uid = stage.write("web", Some("red")).unwrap().uid.to_string();
+        stage.relist();
+        let deletion = OwnWrite::begin(&stage.cache, &stage.kind, key);
+        stage.kind.mutate(|state| state.drop_feed(&key.owned()));
+        stage.list(&stage.reflector(key), || {
+            stage.write("web", None);
+            deletion.finish(Outcome::Deleted { uid: &uid });
+        });
+        let state = stage.kind.state.read();
+        assert!(state.shown(key).is_none() || state.overlay().doubts.contains_key(&key));
+    });
 }
