@@ -14,6 +14,7 @@ use crate::{
 impl KindCache {
     /// Records that a lane's list or watch failed.
     pub(in crate::cache) fn report_trouble(&self, state: &mut State, id: &LaneId, error: &Error) {
+        let now = state.tick();
         let Some(lane) = state.feeds.lane_mut(id) else {
             return;
         };
@@ -32,7 +33,9 @@ impl KindCache {
         } else {
             tracing::debug!(kind = %self.kind(), scope = %range, %error, "watch failed; retrying");
         }
+        let mut lost_position = earlier.as_ref().and_then(|it| it.lost_position);
         if is_refused {
+            lost_position = lane.position.map(|it| (now, it)).or(lost_position);
             // Narrower feeds may now take its keys, so it has to start over.
             (lane.listed, lane.position) = (0, None);
         }
@@ -48,6 +51,7 @@ impl KindCache {
             since,
             is_lasting,
             fails_reads,
+            lost_position,
         }));
         state.note_feeds_changed();
         if fails_reads && !earlier.is_some_and(|earlier| earlier.fails_reads) {

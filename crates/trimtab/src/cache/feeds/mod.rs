@@ -27,6 +27,8 @@ pub(super) struct Feeds(HashMap<Range, Feed>);
 /// Keeps one range in step, with a lane for each alternative of the kind's scope.
 pub(super) struct Feed {
     pub(super) lanes: Box<[Lane]>,
+    /// With several lanes: every object that any of them had at this revision has been found.
+    pub(super) complete_at: Option<Revision>,
     /// Whether it was read since idle feeds were last looked for.
     used: AtomicBool,
 }
@@ -53,6 +55,8 @@ pub(super) struct Trouble {
     pub(super) is_lasting: bool,
     /// Reads fail at once, instead of waiting or being answered from what is stored.
     pub(super) fails_reads: bool,
+    /// When a refusal took the lane's position, and what that was.
+    lost_position: Option<(Tick, Revision)>,
 }
 
 pub(super) enum Drive {
@@ -142,6 +146,14 @@ impl Feed {
         self.lanes.iter().map(|lane| lane.position).min()?
     }
 
+    /// How far reads may have seen it come, for a wider list that `began` then. A position that
+    /// was lost before that is no newer than the list, unless the server was restored.
+    pub(super) fn shown_up_to(&self, began: Tick) -> Option<Revision> {
+        let lost = self.trouble().and_then(|it| it.lost_position);
+        let lost = lost.filter(|(when, _)| *when > began);
+        self.position().or(lost.map(|(_, position)| position))
+    }
+
     /// When the least recent of its lanes' lists began.
     pub(super) fn listed(&self) -> Tick {
         self.lanes
@@ -169,6 +181,10 @@ impl Feed {
 impl Feeds {
     pub(super) fn get(&self, range: Range<&str>) -> Option<&Feed> {
         self.0.get(&range)
+    }
+
+    pub(super) fn get_mut(&mut self, range: Range<&str>) -> Option<&mut Feed> {
+        self.0.get_mut(&range)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&Range, &Feed)> {

@@ -33,6 +33,7 @@ impl KindCache {
             });
             let feed = Feed {
                 lanes: lanes.collect(),
+                complete_at: None,
                 used: AtomicBool::new(false),
             };
             state.feeds.0.insert(range.owned(), feed);

@@ -28,7 +28,12 @@ impl KindCache {
         let ends_held_state = is_deleted
             && !self.is_union()
             && state.watched(key).and_then(Object::revision) == revision;
-        !ends_held_state && state.has_applied(key, revision)
+        // A lane that listed before the others replays what has since been found to be gone.
+        let is_gone_by_now = self.is_union()
+            && revision.is_some()
+            && state.watched(key).is_none()
+            && (state.feeds.owner(key)).is_some_and(|(_, feed)| revision <= feed.complete_at);
+        is_gone_by_now || !ends_held_state && state.has_applied(key, revision)
     }
 
     /// The state of one key and the revision as of which that holds. It is a list, since only

@@ -144,13 +144,17 @@ impl<'a> Relist<'a> {
             );
         });
         self.arbitrate(&self.disputed).await?;
-        let let_in =
-            |state: &mut State| kind.report_health(state, lane, Some((self.began, revision)));
+        let let_in = |state: &mut State, complete_at| {
+            if let Some(feed) = state.feeds.get_mut(lane.range.as_ref()) {
+                feed.complete_at = complete_at;
+            }
+            kind.report_health(state, lane, Some((self.began, revision)));
+        };
         // In one step, so that of two lanes which finish together one is the last.
         let others = kind.mutate_for(lane, |state| {
             let others = kind.out_of_step(state, lane, revision);
             if others.is_empty() {
-                let_in(state);
+                let_in(state, None);
             }
             others
         });
@@ -161,7 +165,7 @@ impl<'a> Relist<'a> {
             let missing = kind.missing_at(lane.range.as_ref(), other, version).await?;
             self.arbitrate(&missing).await?;
         }
-        kind.mutate_for(lane, let_in);
+        kind.mutate_for(lane, |state| let_in(state, revision));
         Ok(())
     }
 
@@ -196,7 +200,7 @@ impl<'a> Relist<'a> {
         let floor = |position: Option<Revision>| position.filter(|_| position > revision);
         let ahead = retired
             .iter()
-            .map(|(range, feed)| (range.clone(), floor(feed.position())))
+            .map(|(range, feed)| (range.clone(), floor(feed.shown_up_to(self.began))))
             .collect();
         if self.kind.is_union() {
             return ahead;

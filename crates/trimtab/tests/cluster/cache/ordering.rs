@@ -164,3 +164,25 @@ async fn an_object_that_changes_selectors_between_their_lists_is_not_missed() {
     let either = one.or(two);
     assert_eq!(tokio::join!(f.names(&either), cross).0, ["a"]);
 }
+
+#[tokio::test]
+async fn an_object_that_passed_through_a_selector_between_the_lists_does_not_come_back() {
+    let f = without_streaming().await;
+    let [one, two] = ["1", "2"].map(|value| f.here().label_eq("v", value));
+    f.declare(Scope::new().matching(one.clone()).matching(two.clone()));
+    f.put("a", "2").await;
+    let watches = f.proxy.rule(Request::is_watch, Fault::Hold);
+    let is_second = |it: &Request| it.param("labelSelector") == Some("v=2");
+    let second = f.proxy.rule(is_second, Fault::Stall);
+    let pass_through = async {
+        until_answered(&f, is_load).await;
+        f.put("a", "1").await;
+        f.put("a", "3").await;
+        second.remove();
+    };
+    let either = one.or(two);
+    let (mut events, ()) = tokio::join!(f.follow(&either), pass_through);
+    watches.remove();
+    f.put("b", "1").await;
+    assert_eq!(take(&mut events, 1).await, ["added b"]);
+}

@@ -3,6 +3,7 @@ use trimtab_query::Filter;
 
 use super::{NAMESPACE, Stage};
 use crate::{
+    api,
     cache::{Event, Range, Removal, listeners::subscription::Attached},
     sync::explore,
 };
@@ -58,5 +59,28 @@ fn a_list_that_is_older_than_a_dropped_feed_deletes_nothing() {
         };
         assert!(!heard.iter().any(is_deletion), "{heard:?}");
         assert!(matches!(&heard[..], [.., Event::Added(it), Event::Synced] if it.name() == "web"));
+    });
+}
+
+#[test]
+fn a_list_that_is_older_than_a_refused_feed_brings_nothing_back() {
+    explore(1, |client| {
+        let name = Range::Name(NAMESPACE, "web");
+        let stage = Stage::loading(client, name);
+        stage.write("web", Some("red"));
+        stage.list(&stage.reflector(Range::All), || {
+            stage.write("web", None);
+            stage.relist();
+            let lane = stage.watch.lock().unwrap().0.lane.clone();
+            let refusal = api::Error::NoSuchKind {
+                name: String::new(),
+                nearest: None,
+            }
+            .into();
+            stage
+                .kind
+                .mutate(|state| stage.kind.report_trouble(state, &lane, &refusal));
+        });
+        assert!(stage.kind.state.read().shown(name).is_none());
     });
 }
