@@ -286,6 +286,14 @@ impl State {
             .retain(|key, floor| owner(key).is_some_and(|feed| feed.position() < Some(*floor)));
     }
 
+    /// Drops an own write that a list or look-up at `revision` has overtaken, in the same step as
+    /// the event that it raised.
+    pub(super) fn settle_up_to(&mut self, key: Range<&str>, revision: Option<Revision>) {
+        if (self.overlay.entries.get(&key)).is_some_and(|it| it.until.is_passed_at(revision)) {
+            self.settle(key, None);
+        }
+    }
+
     fn settle_if_passed(&mut self, key: Range<&str>) {
         let Some(entry) = self.overlay.entries.get(&key) else {
             return;

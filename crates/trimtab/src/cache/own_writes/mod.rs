@@ -176,6 +176,8 @@ impl KindCache {
             match kept {
                 _ if !is_loaded => self.doubt(state, key),
                 Some(object) => self.show_written(state, object),
+                // The get does not say as of when it is absent.
+                None if state.shown(key).is_some() => self.doubt(state, key),
                 None => {}
             }
         });

@@ -77,6 +77,7 @@ impl KindCache {
                     return false;
                 }
                 self.apply_verdict(state, key, found, lost);
+                state.settle_up_to(key, revision);
                 state.set_floors(revision.map(|revision| (key.owned(), revision)));
                 true
             });

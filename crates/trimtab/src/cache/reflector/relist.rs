@@ -252,6 +252,7 @@ impl<'a> Relist<'a> {
                 self.disputed.push(key.owned());
             } else {
                 state.observe_removal(key, &Farewell::unseen(reason));
+                state.settle_up_to(key, revision);
             }
         }
     }

@@ -186,3 +186,44 @@ async fn an_object_that_passed_through_a_selector_between_the_lists_does_not_com
     f.put("b", "1").await;
     assert_eq!(take(&mut events, 1).await, ["added b"]);
 }
+
+#[tokio::test]
+async fn an_own_write_is_not_read_once_its_object_is_heard_to_be_deleted() {
+    let f = without_streaming().await;
+    let [one, two] = ["1", "2"].map(|value| f.here().label_eq("v", value));
+    f.declare(Scope::new().matching(one.clone()).matching(two.clone()));
+    f.put("a", "1").await;
+    let either = one.or(two);
+    let mut events = f.follow(&either).await;
+    f.hold_watches(2).await;
+    f.write("a", "2").await.unwrap();
+    f.remove("a").await;
+    let is_last_step = |it: &Request| it.param("resourceVersionMatch") == Some("Exact");
+    f.proxy.rule(is_last_step, Fault::Stall);
+    f.proxy.rule_times(1, is_resumption, Fault::Expire);
+    f.proxy
+        .cut(|it| it.is_watch() && it.param("labelSelector") == Some("v=1"));
+    assert_eq!(take(&mut events, 1).await, ["deleted a"]);
+    assert!(f.names(&either).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_feed_that_has_healed_does_not_undo_a_get_that_found_nothing() {
+    let plane = plane().await;
+    let user = plane.user("cache-healed-in-order").unwrap();
+    let f = Fixture::on(plane, &user.config(), |it| it.cache.streaming_lists = false).await;
+    f.grant(&user, &f.ns, &["get"]).await;
+    f.put("a", "1").await;
+    f.proxy.rule(Request::is_watch, Fault::Hold);
+    let get = f.proxy.rule(|it| it.is("get", "configmaps"), Fault::Stall);
+    let heal_and_delete = async {
+        eventually("it goes live", || async { get.hits() }, |&it| it > 0).await;
+        f.grant(&user, &f.ns, &["list", "watch"]).await;
+        let state = || async { f.status(&maps()).watches[0].state };
+        eventually("it heals", state, |&it| it == WatchState::Synced).await;
+        f.remove("a").await;
+        get.remove();
+    };
+    assert_eq!(tokio::join!(f.value("a"), heal_and_delete).0, None);
+    assert_eq!(f.value("a").await, None);
+}
