@@ -170,7 +170,7 @@ impl KindCache {
 
     /// Keeps a watch that is behind from undoing a get that the server answered in its place.
     pub(crate) fn note_fetched(self: &Arc<Self>, key: Range<&str>, found: Option<&Object>) {
-        let kept = found.and_then(|it| self.packer.wrap(it.expand().ok()?.encoded()).ok());
+        let kept = found.and_then(|it| self.packer.cut_down(it).ok());
         self.mutate(|state| {
             let is_loaded = (state.feeds.owner(key)).is_some_and(|(_, feed)| feed.listed() > 0);
             match kept {

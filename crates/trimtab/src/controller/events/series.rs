@@ -1,14 +1,12 @@
 //! Deciding which occurrences of events are written, and when. Nothing here does I/O.
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use hashbrown::HashMap;
 use jiff::Timestamp;
 use tokio::time::Instant;
+
+use crate::controller::key::fingerprint;
 
 /// The series, and the objects' allowances, that are remembered at once.
 const REMEMBERED: usize = 4096;
@@ -60,7 +58,6 @@ struct Repeats {
 
 #[derive(Default)]
 pub(super) struct Table {
-    hasher: RandomState,
     seen: HashMap<u64, Seen>,
     /// When the allowance of an object and type is whole again.
     refilled_at: HashMap<u64, Instant>,
@@ -69,7 +66,7 @@ pub(super) struct Table {
 impl Table {
     /// Counts an occurrence. Returns the series if it is to be written now.
     pub(super) fn record(&mut self, notice: Notice, now: Instant) -> Option<Series> {
-        let (hash, time) = (self.hasher.hash_one(&notice), Timestamp::now());
+        let (hash, time) = (fingerprint(&notice), Timestamp::now());
         if let Some(seen) = self.seen.get_mut(&hash) {
             seen.at = now;
             let repeats = seen.repeats.get_or_insert_with(|| {
@@ -115,7 +112,7 @@ impl Table {
 
     fn spend(&mut self, notice: &Notice, now: Instant) -> Option<()> {
         make_room(&mut self.refilled_at, |at| *at);
-        let key = self.hasher.hash_one((&notice.uid, notice.type_));
+        let key = fingerprint((&notice.uid, notice.type_));
         let refilled_at = self.refilled_at.entry(key).or_insert(now);
         let after = now.max(*refilled_at) + REFILL;
         (after <= now + REFILL * BURST).then(|| *refilled_at = after)
